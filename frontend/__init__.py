@@ -1,0 +1,14 @@
+"""The way from ONNX into the IR, and out again."""
+
+from frontend.conversion import convert
+from frontend.onnx_backend import Backend as backend  # noqa: N813
+from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
+
+__all__ = [
+    "ConversionError",
+    "InvalidModelError",
+    "LimitError",
+    "UnsupportedError",
+    "backend",
+    "convert",
+]

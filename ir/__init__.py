@@ -1,0 +1,40 @@
+"""A small typed graph IR with exact symbolic shapes, its passes and its reference interpreter."""
+
+from ir.building.builder import Builder
+from ir.dims import Dim
+from ir.errors import (
+    Error,
+    EvaluationError,
+    InputError,
+    TransformError,
+    TypingError,
+    VerificationError,
+)
+from ir.graph import Graph, Node, Origin, Value
+from ir.interpreter import run
+from ir.passes.decompose import decompose
+from ir.types import MapType, OptionalType, SequenceType, TensorType, Type
+from ir.verifier import verify
+
+__all__ = [
+    "Builder",
+    "Dim",
+    "Error",
+    "EvaluationError",
+    "Graph",
+    "InputError",
+    "MapType",
+    "Node",
+    "OptionalType",
+    "Origin",
+    "SequenceType",
+    "TensorType",
+    "TransformError",
+    "Type",
+    "TypingError",
+    "Value",
+    "VerificationError",
+    "decompose",
+    "run",
+    "verify",
+]

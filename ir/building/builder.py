@@ -1,0 +1,195 @@
+"""The builder: it types, folds and simplifies each op as it is emitted."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ir import dims
+from ir.building import following
+from ir.building.core import Closure
+from ir.building.emitter import Emitter
+from ir.building.folding import fold
+from ir.building.symbols import Symbols
+from ir.dims import Atom, Condition, Size
+from ir.dtypes import BOOL, STRING, Array, DType
+from ir.errors import TypingError
+from ir.graph import Constraint, Graph, Node, Origin, Value
+from ir.ops.base import Constant, Input, Op, as_tuple, read_only
+from ir.ops.sizes import Check, Sizes
+from ir.types import TensorType, Type
+
+_SHARED_CONSTANT_SIZE = 16
+
+
+class Builder(Emitter):
+    """Makes one graph. ``origin`` is given to each node that is emitted while it is set."""
+
+    def __init__(self, name: str = "main", parent: Builder | None = None) -> None:
+        self.origin: Origin | None = parent.origin if parent else None
+        self._name = name
+        self._is_nested = parent is not None
+        self._symbols: Symbols = Symbols(parent._symbols if parent else None)
+        self._nodes: dict[Node, None] = {}
+        self._inputs: dict[str, Value] = {}
+        self._captures: dict[Value, Value] = {}
+        self._input_symbols: set[Atom] = set()
+        self._constraints: list[Constraint] = []
+        self._emitted: dict[Hashable, tuple[Value, ...]] = {}
+
+    def input(self, name: str, type: Type, default: Array | None = None) -> Value:
+        op = Input(None if default is None else read_only(default))
+        (value,) = self._add(Node(op, (), [type], None))
+        value.name = name
+        self._inputs[_unused(name, self._inputs)] = value
+        if not self._is_nested:
+            self._symbols.declare(value)
+        if self._is_nested or any(map(dims.reads_data, type.shape or ())):
+            self._symbols.settle(value, name)
+        self._input_symbols.update(*map(dims.variables_of, value.type.shape or ()))
+        return value
+
+    def constant(self, array: ArrayLike, dtype: DTypeLike | None = None) -> Value:
+        array = np.asarray(array, dtype)
+        if array.size > _SHARED_CONSTANT_SIZE or array.dtype == STRING:
+            return self._add_constant(Constant(array))
+        key = array.dtype, array.shape, array.tobytes()
+        if key not in self._emitted:
+            self._emitted[key] = (self._add_constant(Constant(array)),)
+        return self._emitted[key][0]
+
+    def apply(self, op: Op, *operands: Value) -> tuple[Value, ...]:
+        if isinstance(op, Constant):
+            shared = op.array.size <= _SHARED_CONSTANT_SIZE
+            return (self.constant(op.array) if shared else self._add_constant(op),)
+        if not op.pure:
+            return self._append(op, operands, as_tuple(op.infer(self, *operands)))
+        key = op, operands
+        if (results := self._emitted.get(key)) is None:
+            results = self._emitted[key] = self._cheapest(op, operands)
+        return results
+
+    def _cheapest(self, op: Op, operands: tuple[Value, ...]) -> tuple[Value, ...]:
+        types = as_tuple(op.infer(self, *operands))
+        if (simpler := op.simplify(self, *operands)) is not None:
+            return as_tuple(simpler)
+        if (arrays := fold(op, operands, types)) is not None:
+            return tuple(map(self.constant, arrays))
+        if following.can_follow(op, operands, types) and all(
+            operand.constant is not None or self.is_symbolic(operand) for operand in operands
+        ):
+            dtype = types[0].dtype
+            formulas = following.follow(op, list(map(self._symbols.formulas, operands)), dtype)
+            if formulas is not None:
+                return (self.from_sizes(formulas.flat, formulas.shape, dtype),)
+        return self._append(op, operands, types)
+
+    def require(self, condition: Condition, reason: str) -> None:
+        answer = self.decide(condition)
+        if answer:
+            return
+        facts = self._symbols.facts
+        if answer is False:
+            if not self._is_nested:
+                raise TypingError(reason)
+            self._append(Check(reason), [self.constant(False)], ())  # the subgraph may never run
+            return
+        plain = facts.restate(condition)
+        if not self._is_nested and plain.variables <= self._input_symbols:
+            self._constraints.append(Constraint(plain, reason, self.origin))
+        else:
+            self._append(Check(reason), [self.from_sizes([dims.indicator(plain)], (), BOOL)], ())
+        facts.assume(plain)
+
+    def decide(self, condition: Condition) -> bool | None:
+        return self._symbols.facts.decide(condition)
+
+    def simplify(self, size: Size) -> Size:
+        return self._symbols.facts.simplify(size)
+
+    def sizes(self, value: Value) -> tuple[Size, ...]:
+        return tuple(map(self.simplify, self._symbols.formulas(value).flat))
+
+    def from_sizes(self, formulas: Iterable[Size], shape: tuple[int, ...], dtype: DType) -> Value:
+        sizes = [following.wrapped(self.simplify(size), dtype) for size in formulas]
+        if all(isinstance(size, int) for size in sizes):
+            return self.constant(np.array(sizes, dtype).reshape(shape))
+        op, operands = self._symbols.reader(sizes, shape, dtype)
+        key = op, tuple(operands)
+        if key not in self._emitted:
+            self._emitted[key] = self._append(op, operands, [TensorType(dtype, shape)])
+        return self._emitted[key][0]
+
+    def is_symbolic(self, value: Value) -> bool:
+        return isinstance(self._symbols.original(value).producer.op, Sizes)
+
+    def nested(self, name: str) -> Self:
+        return type(self)(name, self)
+
+    def close(self, results: Sequence[Value]) -> Closure:
+        outputs: dict[str, Value] = {}
+        for value in map(self._local, results):
+            outputs[_unused(value.name or "result", outputs)] = value
+        live = self._live(outputs.values())
+        used = {
+            o: i for o, i in self._captures.items() if i.producer in live and i.constant is None
+        }
+        inputs = dict(self._inputs)
+        for inner in used.values():
+            inputs[_unused(inner.name or "captured", inputs)] = inner
+        nodes = [node for node in self._nodes if node in live]
+        return Closure(Graph(nodes, inputs, outputs, name=self._name), tuple(used))
+
+    def finish(
+        self, outputs: Mapping[str, Value], metadata: Mapping[str, Any] | None = None
+    ) -> Graph:
+        """The graph, without the nodes on which no output or check depends."""
+        live = self._live(outputs.values())
+        nodes = [node for node in self._nodes if node in live]
+        return Graph(nodes, self._inputs, outputs, self._constraints, self._name, metadata)
+
+    def _live(self, outputs: Iterable[Value]) -> set[Node]:
+        live = {value.producer for value in (*outputs, *self._inputs.values())}
+        for node in reversed(self._nodes):
+            if node in live or node.op.guards:
+                live.add(node)
+                live.update(operand.producer for operand in node.inputs)
+        return live
+
+    def _append(
+        self, op: Op, operands: Sequence[Value], types: Sequence[Type]
+    ) -> tuple[Value, ...]:
+        results = self._add(Node(op, map(self._local, operands), types, self.origin))
+        for value in results:
+            self._symbols.settle(value, self.origin.label if self.origin else op.name)
+        return results
+
+    def _add(self, node: Node) -> tuple[Value, ...]:
+        self._nodes[node] = None
+        return node.outputs
+
+    def _add_constant(self, op: Constant) -> Value:
+        return self._add(Node(op, (), [TensorType.of(op.array)], self.origin))[0]
+
+    def _local(self, value: Value) -> Value:
+        """The value itself or, if it belongs to an enclosing graph, what stands for it here."""
+        if value.producer in self._nodes:
+            return value
+        if not self._is_nested:
+            raise TypingError(f"{value!r} belongs to another graph")
+        if value not in self._captures:
+            op = value.producer.op if value.constant is not None else Input()
+            (inner,) = self._add(Node(op, (), [value.type], value.producer.origin))
+            inner.name = value.name
+            self._captures[value] = inner
+            self._symbols.captured(inner, value)
+        return self._captures[value]
+
+
+def _unused(name: str, taken: Mapping[str, object]) -> str:
+    while name in taken:
+        name = f"{name}.{len(taken)}"
+    return name

@@ -1,0 +1,71 @@
+"""Following small integer tensors as arrays of formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ir import dims, dtypes
+from ir.dims import Size
+from ir.dtypes import BOOL, INT32, INT64, Array, DType
+from ir.errors import EvaluationError
+from ir.graph import Value
+from ir.ops.base import Op
+from ir.ops.sizes import Sizes
+from ir.types import TensorType, Type
+
+_MOST_ELEMENTS = 64
+_LONGEST_FORMULA = 400  # characters; past this a formula helps neither a reader nor a proof
+
+
+def can_follow(op: Op, operands: Sequence[Value], results: Sequence[Type]) -> bool:
+    return (
+        len(results) == 1
+        and _holds_sizes(results[0])
+        and op.defines("follow")
+        and all(_holds_sizes(operand.type) for operand in operands)
+    )
+
+
+def _holds_sizes(type: Type) -> bool:
+    if not isinstance(type, TensorType) or type.dtype not in (INT64, INT32, BOOL):
+        return False
+    size = type.static_size
+    return size is not None and size <= _MOST_ELEMENTS
+
+
+def stated_formulas(value: Value) -> Array | None:
+    """The elements of a constant or of a ``sizes`` node, as an object array."""
+    op, array = value.producer.op, value.constant
+    if isinstance(op, Sizes):
+        return as_formulas(op.formulas, op.shape)
+    if array is None:
+        return None
+    return as_formulas([int(number) for number in array.flat], array.shape)
+
+
+def as_formulas(sizes: Sequence[Size], shape: Sequence[int]) -> Array:
+    return np.array(sizes, object).reshape(shape)
+
+
+def follow(op: Op, operands: Sequence[Array], dtype: DType) -> Array | None:
+    """The formulas of the op's result, if it has useful ones."""
+    try:
+        result = op.follow(*operands)
+    except (EvaluationError, LookupError, ValueError):
+        return None  # the kernel reports it, if the node is ever run
+    if result is None:
+        return None
+    formulas = np.asarray(result, object)
+    if any(len(str(size)) > _LONGEST_FORMULA for size in formulas.flat):
+        return None
+    return as_formulas([wrapped(size, dtype) for size in formulas.flat], formulas.shape)
+
+
+def wrapped(size: Size, dtype: DType) -> Size:
+    """A number as the dtype would hold it."""
+    if isinstance(size, dims.Dim) or dtype == BOOL:
+        return size
+    least, greatest = map(int, dtypes.finite_range(dtype))
+    return (int(size) - least) % (greatest - least + 1) + least

@@ -1,0 +1,142 @@
+"""The variables that a builder knows, and the values from which a run reads them."""
+
+from __future__ import annotations
+
+from collections import ChainMap, Counter
+from collections.abc import Iterable
+
+from attrs import evolve
+
+from ir import dims, dtypes
+from ir.building import following
+from ir.dims import Atom, Dim, Facts, Size
+from ir.dtypes import Array, DType
+from ir.errors import TypingError, UnknownRankError
+from ir.graph import Value
+from ir.ops.sizes import Sizes, Source
+from ir.types import VARYING, TensorType, Type
+
+_LOOK_BACK = 16  # nodes that are searched for the formula of a tensor that is read from data
+
+
+class Symbols:
+    """One graph's scope. A subgraph's scope sees its parent's, and adds nothing to it."""
+
+    def __init__(self, parent: Symbols | None = None) -> None:
+        self.facts: Facts = parent.facts.branch() if parent else Facts()
+        self._sources: ChainMap[Atom, tuple[Value, int]] = ChainMap()
+        self._formulas: ChainMap[Value, Array] = ChainMap()
+        self._stand_ins: ChainMap[Size, Dim] = ChainMap()
+        self._names: Counter[str] = Counter()
+        self._outer: dict[Value, Value] = {}
+        if parent:
+            self._sources = parent._sources.new_child()
+            self._formulas = parent._formulas.new_child()
+            self._stand_ins = parent._stand_ins.new_child()
+            self._names, self._outer = parent._names, parent._outer
+
+    def declare(self, value: Value) -> None:
+        """Let an input define the symbols that it is the first to have."""
+        for axis, size in enumerate(value.type.shape or ()):
+            atom = dims.as_atom(size)
+            if atom and atom.kind is dims.Kind.SYMBOL and atom not in self._sources:
+                self._names[atom.name] += 1
+                self._define(atom, value, axis)
+
+    def captured(self, inner: Value, outer: Value) -> None:
+        self._outer[inner] = outer
+
+    def settle(self, value: Value, label: str) -> None:
+        """Simplify a new value's sizes, and give a fresh symbol to each that has no formula."""
+        type = value.type
+        if not isinstance(type, TensorType):
+            value.type = self._visible(type)
+        elif type.shape is not None and type.static_shape is None:
+            sizes = enumerate(type.shape)
+            value.type = evolve(type, shape=[self._settled(s, value, i, label) for i, s in sizes])
+
+    def _settled(self, size: Size, value: Value, axis: int, label: str) -> Size:
+        size = self.facts.simplify(size)
+        known = self._knows(size)
+        if known and not dims.reads_data(size):
+            return size
+        if size in self._stand_ins:
+            return self._stand_ins[size]
+        fresh = dims.symbol(self._unique(f"{label}:{axis}"))
+        (atom,) = dims.variables_of(fresh)
+        self._define(atom, value, axis)
+        if known:
+            self._stand_ins[size] = fresh
+            self.facts.assume(dims.equal(fresh, size))
+        return fresh
+
+    def _visible(self, type: Type) -> Type:
+        if not isinstance(type, TensorType):
+            return evolve(type, element=self._visible(type.element))
+        if type.shape is None:
+            return type
+        sizes = map(self.facts.simplify, type.shape)
+        shape = [s if self._knows(s) and not dims.reads_data(s) else VARYING for s in sizes]
+        return evolve(type, shape=shape)
+
+    def _knows(self, size: Size) -> bool:
+        return isinstance(size, int) or all(v in self._sources for v in dims.variables_of(size))
+
+    def _define(self, variable: Atom, value: Value, index: int) -> None:
+        self._sources[variable] = value, index
+        self.facts.declare(variable)
+
+    def _unique(self, name: str) -> str:
+        while self._names[name]:
+            self._names[name] += 1
+            name = f"{name}.{self._names[name]}"
+        self._names[name] += 1
+        return name
+
+    def original(self, value: Value) -> Value:
+        """The outermost value that a captured one stands for."""
+        while value in self._outer:
+            value = self._outer[value]
+        return value
+
+    def formulas(self, value: Value, look_back: int = _LOOK_BACK) -> Array:
+        """An integer tensor's elements. Each that has no formula becomes a variable."""
+        value = self.original(value)
+        if value.dtype not in dtypes.INTEGERS and value.dtype != dtypes.BOOL:
+            raise TypingError(f"{value.type} cannot hold sizes or indices")
+        found = following.stated_formulas(value)
+        if found is not None:
+            return found
+        if value not in self._formulas:
+            node = value.producer
+            if look_back and following.can_follow(node.op, node.inputs, [value.type]):
+                operands = [self.formulas(operand, look_back - 1) for operand in node.inputs]
+                found = following.follow(node.op, operands, value.dtype)
+            self._formulas[value] = self._elements(value) if found is None else found
+        return self._formulas[value]
+
+    def _elements(self, value: Value) -> Array:
+        shape, count = value.tensor.static_shape, value.tensor.static_size
+        name = value.name or value.producer.op.name
+        if shape is None or count is None:
+            raise UnknownRankError(f"the length of {name!r} is needed, but it is {value.type}")
+        elements = [dims.element(self._unique(f"{name}[{index}]")) for index in range(count)]
+        for index, element in enumerate(elements):
+            (variable,) = dims.variables_of(element)
+            self._define(variable, value, index)
+        return following.as_formulas(elements, shape)
+
+    def reader(
+        self, formulas: Iterable[Size], shape: tuple[int, ...], dtype: DType
+    ) -> tuple[Sizes, list[Value]]:
+        """The op that evaluates formulas in a run, and its operands."""
+        formulas = tuple(formulas)
+        operands: dict[Value, int] = {}
+        sources = []
+        variables = {variable for size in formulas for variable in dims.variables_of(size)}
+        for variable in sorted(variables, key=str):
+            if variable not in self._sources:
+                raise TypingError(f"no value gives the size {variable}")
+            value, index = self._sources[variable]
+            sources.append(Source(variable, operands.setdefault(value, len(operands)), index))
+        return Sizes(formulas, shape, dtype, tuple(sources)), list(operands)

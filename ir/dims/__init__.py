@@ -1,0 +1,63 @@
+"""Exact symbolic sizes, and reasoning about them."""
+
+from ir.dims.conditions import Condition, at_most, broadcasts, equal, less
+from ir.dims.facts import Facts
+from ir.dims.functions import (
+    broadcast,
+    ceil_div,
+    clamp,
+    condition_of,
+    from_end,
+    indicator,
+    maximum,
+    minimum,
+    substitute,
+    trunc_div,
+    where,
+)
+from ir.dims.polynomial import (
+    Atom,
+    Dim,
+    Kind,
+    Size,
+    as_atom,
+    element,
+    evaluate,
+    product,
+    reads_data,
+    symbol,
+    total,
+    variables_of,
+)
+
+__all__ = [
+    "Atom",
+    "Condition",
+    "Dim",
+    "Facts",
+    "Kind",
+    "Size",
+    "as_atom",
+    "at_most",
+    "broadcast",
+    "broadcasts",
+    "ceil_div",
+    "clamp",
+    "condition_of",
+    "element",
+    "equal",
+    "evaluate",
+    "from_end",
+    "indicator",
+    "less",
+    "maximum",
+    "minimum",
+    "product",
+    "reads_data",
+    "substitute",
+    "symbol",
+    "total",
+    "trunc_div",
+    "variables_of",
+    "where",
+]

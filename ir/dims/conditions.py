@@ -1,0 +1,76 @@
+"""Statements about sizes, which may be true, false or dependent on the run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+
+from attrs import frozen
+
+from ir.dims.bounds import UNCONSTRAINED, Bounds
+from ir.dims.polynomial import Atom, Size, evaluate, variables_of
+
+
+class Relation(Enum):
+    EQUAL = "=="
+    AT_MOST = "<="
+    BROADCASTS = "broadcasts with"
+
+
+@frozen
+class Condition:
+    """A relation between two sizes."""
+
+    left: Size
+    relation: Relation
+    right: Size
+
+    @property
+    def variables(self) -> frozenset[Atom]:
+        return variables_of(self.left) | variables_of(self.right)
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        return frozenset(variable.name for variable in self.variables)
+
+    def map(self, change: Callable[[Size], Size]) -> Condition:
+        return Condition(change(self.left), self.relation, change(self.right))
+
+    def holds(self, sizes: Mapping[str, int]) -> bool:
+        """The answer, given a number for each symbol."""
+        return bool(self.map(lambda side: evaluate(side, sizes)).decide())
+
+    def decide(self, bounds: Bounds = UNCONSTRAINED) -> bool | None:
+        """True or False if that is so in every run, else None."""
+        a, b = self.left, self.right
+        if self.relation is Relation.BROADCASTS:
+            ways = [equal(*pair).decide(bounds) for pair in ((a, b), (a, 1), (b, 1))]
+            return True if True in ways else None if None in ways else False
+        if bounds.at_most(a, b) and (self.relation is Relation.AT_MOST or bounds.at_most(b, a)):
+            return True
+        if bounds.at_most(b + 1, a):
+            return False
+        return False if self.relation is Relation.EQUAL and bounds.at_most(a + 1, b) else None
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"whether {self} may depend on the run: use decide()")
+
+    def __str__(self) -> str:
+        return f"{self.left} {self.relation.value} {self.right}"
+
+
+def equal(a: Size, b: Size) -> Condition:
+    return Condition(a, Relation.EQUAL, b)
+
+
+def at_most(a: Size, b: Size) -> Condition:
+    return Condition(a, Relation.AT_MOST, b)
+
+
+def less(a: Size, b: Size) -> Condition:
+    return at_most(a, b - 1)
+
+
+def broadcasts(a: Size, b: Size) -> Condition:
+    """The sizes are equal, or one of them is 1."""
+    return Condition(a, Relation.BROADCASTS, b)

@@ -1,0 +1,134 @@
+"""The functions of sizes that are not polynomials. Each makes an atom only where it must."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+
+from ir.dims.bounds import UNCONSTRAINED, Bounds
+from ir.dims.conditions import Condition, Relation, at_most, equal, less
+from ir.dims.polynomial import Atom, Kind, Size, as_atom, from_atom, product, total
+
+
+def minimum(*sizes: Size, bounds: Bounds = UNCONSTRAINED) -> Size:
+    return _extreme(Kind.MIN, sizes, bounds.at_most)
+
+
+def maximum(*sizes: Size, bounds: Bounds = UNCONSTRAINED) -> Size:
+    return _extreme(Kind.MAX, sizes, lambda a, b: bounds.at_most(b, a))
+
+
+def clamp(size: Size, low: Size, high: Size) -> Size:
+    """``high`` wins if the limits cross."""
+    return minimum(maximum(size, low), high)
+
+
+def broadcast(*sizes: Size, bounds: Bounds = UNCONSTRAINED) -> Size:
+    """The size that ``sizes`` broadcast to, provided that they do."""
+    distinct = [size for size in _flatten(Kind.BROADCAST, sizes) if size != 1]
+    for size in distinct:
+        if equal(size, 1).decide(bounds) is False:
+            return size
+    return _combine(Kind.BROADCAST, distinct or [1])
+
+
+def where(
+    condition: Condition, then: Size, otherwise: Size, bounds: Bounds = UNCONSTRAINED
+) -> Size:
+    """``then`` in the runs where the condition holds, else ``otherwise``."""
+    answer = condition.decide(bounds)
+    if answer is not None or then == otherwise:
+        return then if answer else otherwise
+    a, b = condition.left, condition.right
+    match condition.relation:
+        case Relation.BROADCASTS:
+            for way in (equal(a, 1), equal(b, 1), equal(a, b)):
+                otherwise = where(way, then, otherwise, bounds)
+            return otherwise
+        case Relation.EQUAL:
+            if then - otherwise in (a - b, b - a):
+                return otherwise
+            return from_atom(Atom(Kind.IF_EQUAL, (a, b, then, otherwise)))
+    if then - otherwise in (a - b, a - b - 1):
+        return minimum(then, otherwise, bounds=bounds)
+    if otherwise - then in (a - b, a - b - 1):
+        return maximum(then, otherwise, bounds=bounds)
+    return from_atom(Atom(Kind.IF_AT_MOST, (a, b, then, otherwise)))
+
+
+def indicator(condition: Condition) -> Size:
+    """1 where the condition holds, else 0."""
+    return where(condition, 1, 0)
+
+
+def condition_of(truth: Size) -> Condition:
+    """The inverse of ``indicator``."""
+    match as_atom(truth):
+        case Atom(Kind.IF_EQUAL, (a, b, 1, 0)):
+            return equal(a, b)
+        case Atom(Kind.IF_AT_MOST, (a, b, 1, 0)):
+            return at_most(a, b)
+    return at_most(1, truth)
+
+
+def from_end(index: Size, length: Size) -> Size:
+    """Count a negative index back from ``length``."""
+    return where(less(index, 0), index + length, index)
+
+
+def ceil_div(a: Size, b: Size) -> Size:
+    return where(at_most(0, b), (a + b - 1) // b, (a + b + 1) // b)
+
+
+def trunc_div(a: Size, b: Size) -> Size:
+    """Division that rounds towards zero, as integer tensors divide."""
+    return where(at_most(0, a * b), a // b, -(-a // b))
+
+
+def substitute(size: Size, values: Mapping[Atom, Size], bounds: Bounds = UNCONSTRAINED) -> Size:
+    """Replace atoms, all at once, and simplify what results."""
+    if isinstance(size, int):
+        return size
+    return total(
+        coefficient * product(_substitute_atom(atom, values, bounds) for atom in monomial)
+        for monomial, coefficient in size.terms
+    )
+
+
+def _substitute_atom(atom: Atom, values: Mapping[Atom, Size], bounds: Bounds) -> Size:
+    if atom in values:
+        return values[atom]
+    args = [substitute(arg, values, bounds) for arg in atom.args]
+    match atom.kind:
+        case Kind.FLOORDIV:
+            return args[0] // args[1]
+        case Kind.MIN:
+            return minimum(*args, bounds=bounds)
+        case Kind.MAX:
+            return maximum(*args, bounds=bounds)
+        case Kind.BROADCAST:
+            return broadcast(*args, bounds=bounds)
+        case Kind.IF_EQUAL:
+            return where(equal(args[0], args[1]), args[2], args[3], bounds)
+        case Kind.IF_AT_MOST:
+            return where(at_most(args[0], args[1]), args[2], args[3], bounds)
+    return from_atom(atom)
+
+
+def _extreme(kind: Kind, sizes: Iterable[Size], beats: Callable[[Size, Size], bool]) -> Size:
+    kept: list[Size] = []
+    for size in _flatten(kind, sizes):
+        if not any(beats(other, size) for other in kept):
+            kept = [*(other for other in kept if not beats(size, other)), size]
+    return _combine(kind, kept)
+
+
+def _flatten(kind: Kind, sizes: Iterable[Size]) -> list[Size]:
+    flat: list[Size] = []
+    for size in sizes:
+        atom = as_atom(size)
+        flat.extend(atom.args if atom and atom.kind is kind else [size])
+    return sorted(set(flat), key=lambda size: (isinstance(size, int), str(size)))
+
+
+def _combine(kind: Kind, sizes: list[Size]) -> Size:
+    return sizes[0] if len(sizes) == 1 else from_atom(Atom(kind, tuple(sizes)))

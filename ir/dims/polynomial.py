@@ -1,0 +1,308 @@
+"""Symbolic sizes: integer polynomials over atoms, kept in a normal form."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from enum import Enum
+from functools import reduce
+from typing import NoReturn, TypeAlias
+
+from attrs import field, frozen
+
+
+class Kind(Enum):
+    """What an atom stands for."""
+
+    SYMBOL = "symbol"  # the size of an axis: 0 or more
+    ELEMENT = "element"  # an integer read from a tensor at run time: any sign, never in a shape
+    FLOORDIV = "floordiv"
+    MIN = "min"
+    MAX = "max"
+    BROADCAST = "broadcast"
+    IF_EQUAL = "if_equal"  # arguments: left, right, then, otherwise
+    IF_AT_MOST = "if_at_most"
+
+
+_EVALUATE: dict[Kind, Callable[..., int]] = {
+    # Dividing by 0 gives 0, so that a formula has a value even where its result goes unused.
+    Kind.FLOORDIV: lambda a, b: a // b if b else 0,
+    Kind.MIN: min,
+    Kind.MAX: max,
+    Kind.BROADCAST: lambda *sizes: next((size for size in sizes if size != 1), 1),
+    Kind.IF_EQUAL: lambda a, b, then, otherwise: then if a == b else otherwise,
+    Kind.IF_AT_MOST: lambda a, b, then, otherwise: then if a <= b else otherwise,
+}
+
+
+@frozen(cache_hash=True, repr=False)
+class Atom:
+    """A factor that polynomial arithmetic cannot open: a named variable, or a function of sizes."""
+
+    kind: Kind
+    args: tuple[Size, ...] = ()
+    name: str = ""
+    text: str = field(init=False, eq=False)
+    _inner: frozenset[Atom] = field(init=False, eq=False)
+
+    def __attrs_post_init__(self) -> None:
+        object.__setattr__(self, "text", _spell_atom(self))
+        object.__setattr__(self, "_inner", frozenset[Atom]().union(*map(variables_of, self.args)))
+
+    @property
+    def variables(self) -> frozenset[Atom]:
+        return self._inner if self.args else frozenset([self])
+
+    def __reduce__(self) -> tuple[type[Atom], tuple[Kind, tuple[Size, ...], str]]:
+        return Atom, (self.kind, self.args, self.name)
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def evaluate(self, sizes: Mapping[str, int]) -> int:
+        if not self.args:
+            return int(sizes[self.name])
+        return _EVALUATE[self.kind](*(evaluate(arg, sizes) for arg in self.args))
+
+
+Monomial: TypeAlias = tuple[Atom, ...]
+Term: TypeAlias = tuple[Monomial, int]
+
+
+@frozen(cache_hash=True, repr=False)
+class Dim:
+    """A size that is a formula of symbols. A constant is always a plain ``int`` instead.
+
+    ``==`` asks whether two formulas are the same. Whether two *sizes* are equal may depend on
+    the run, so that question goes to ``Facts.decide``, and a dim has no order or truth value.
+    """
+
+    terms: tuple[Term, ...]
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        """The names on which the size depends."""
+        return frozenset(variable.name for variable in variables_of(self))
+
+    def evaluate(self, sizes: Mapping[str, int]) -> int:
+        """The size, given a number for each of its symbols."""
+        return sum(
+            coefficient * math.prod(atom.evaluate(sizes) for atom in monomial)
+            for monomial, coefficient in self.terms
+        )
+
+    def __add__(self, other: Size) -> Size:
+        return from_terms((*self.terms, *terms_of(other)))
+
+    def __mul__(self, other: Size) -> Size:
+        return from_terms(
+            (tuple(sorted(left + right, key=_text)), a * b)
+            for left, a in self.terms
+            for right, b in terms_of(other)
+        )
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size) -> Size:
+        return self + -other
+
+    def __rsub__(self, other: Size) -> Size:
+        return -self + other
+
+    def __floordiv__(self, other: Size) -> Size:
+        return floor_div(self, other)
+
+    def __rfloordiv__(self, other: Size) -> Size:
+        return floor_div(other, self)
+
+    def __mod__(self, other: Size) -> Size:
+        return self - other * (self // other)
+
+    def __rmod__(self, other: Size) -> Size:
+        return other - self * (other // self)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"whether {self} is 0 depends on the run")
+
+    def __repr__(self) -> str:
+        atom = as_atom(self)
+        return atom.name if atom and not atom.args else _spell(self)
+
+
+Size: TypeAlias = int | Dim
+
+
+def symbol(name: str) -> Dim:
+    """The size of an axis, known only by its name."""
+    return from_atom(Atom(Kind.SYMBOL, name=name))
+
+
+def element(name: str) -> Dim:
+    """An integer of any sign that is read from a tensor at run time."""
+    return from_atom(Atom(Kind.ELEMENT, name=name))
+
+
+def from_atom(atom: Atom) -> Dim:
+    return Dim((((atom,), 1),))
+
+
+def from_terms(terms: Iterable[Term]) -> Size:
+    """Add up terms, highest degree first."""
+    sums: dict[Monomial, int] = {}
+    for monomial, coefficient in terms:
+        sums[monomial] = sums.get(monomial, 0) + coefficient
+    kept = [term for term in sums.items() if term[1]]
+    if not any(monomial for monomial, _ in kept):
+        return sums.get((), 0)
+    kept.sort(key=lambda term: (-len(term[0]), [atom.text for atom in term[0]]))
+    return Dim(tuple(kept))
+
+
+def terms_of(size: Size) -> tuple[Term, ...]:
+    if isinstance(size, Dim):
+        return size.terms
+    return (((), size.__index__()),) if size else ()
+
+
+def as_atom(size: Size) -> Atom | None:
+    """The atom that ``size`` consists of, if it is nothing more."""
+    match size:
+        case Dim(terms=(((atom,), 1),)):
+            return atom
+    return None
+
+
+def atoms_of(size: Size) -> Iterator[Atom]:
+    """The outermost atoms, with repeats."""
+    return (atom for monomial, _ in terms_of(size) for atom in monomial)
+
+
+def variables_of(size: Size) -> frozenset[Atom]:
+    """The symbols and run-time elements in a formula, at any depth."""
+    return frozenset[Atom]().union(*(atom.variables for atom in atoms_of(size)))
+
+
+def reads_data(size: Size) -> bool:
+    """Whether the formula holds a run-time element, and so does not follow from shapes."""
+    return isinstance(size, Dim) and any(v.kind is Kind.ELEMENT for v in variables_of(size))
+
+
+def constant_term(size: Size) -> int:
+    return dict(terms_of(size)).get((), 0)
+
+
+def evaluate(size: Size, sizes: Mapping[str, int]) -> int:
+    return size.evaluate(sizes) if isinstance(size, Dim) else size
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    result: Size = 1
+    for size in sizes:
+        result = result * size
+    return result
+
+
+def total(sizes: Iterable[Size]) -> Size:
+    return from_terms(term for size in sizes for term in terms_of(size))
+
+
+def floor_div(a: Size, b: Size) -> Size:
+    """``a // b``. A divisor that divides exactly is cancelled, although it might be 0."""
+    if isinstance(b, int):
+        if isinstance(a, int) or b == 0:
+            return _EVALUATE[Kind.FLOORDIV](a, b)
+        return _divide_by_constant(a, b) if b > 0 else floor_div(-a, -b)
+    if (quotient := _divide_exactly(a, b)) is not None:
+        return quotient
+    common = _common_factor((*terms_of(a), *b.terms))
+    if common != ((), 1):
+        return floor_div(_without_factor(a, common), _without_factor(b, common))
+    return from_atom(Atom(Kind.FLOORDIV, (a, b)))
+
+
+def _divide_by_constant(a: Dim, divisor: int) -> Size:
+    whole = from_terms((monomial, c // divisor) for monomial, c in a.terms)
+    rest = from_terms((monomial, c % divisor) for monomial, c in a.terms)
+    if isinstance(rest, int):
+        return whole
+    common = math.gcd(divisor, *(c for monomial, c in rest.terms if monomial))
+    rest = from_terms((monomial, c // common) for monomial, c in rest.terms)
+    divisor //= common
+    for monomial, coefficient in terms_of(rest):
+        match monomial, coefficient:
+            case (Atom(Kind.FLOORDIV, (inner, int(by))) as nested,), 1:
+                return whole + floor_div(inner + by * (rest - from_atom(nested)), by * divisor)
+    return whole + from_atom(Atom(Kind.FLOORDIV, (rest, divisor)))
+
+
+def _divide_exactly(a: Size, b: Dim) -> Size | None:
+    """Long division; None if something is left over."""
+    lead, lead_coefficient = b.terms[0]
+    quotient: Size = 0
+    while a != 0:
+        monomial, coefficient = terms_of(a)[0]
+        if coefficient % lead_coefficient or Counter(lead) - Counter(monomial):
+            return None
+        step = _without_factor(from_terms([(monomial, coefficient)]), b.terms[0])
+        quotient, a = quotient + step, a - step * b
+    return quotient
+
+
+def _common_factor(terms: tuple[Term, ...]) -> Term:
+    shared = reduce(Counter.__and__, (Counter(monomial) for monomial, _ in terms))
+    return tuple(shared.elements()), math.gcd(*(coefficient for _, coefficient in terms))
+
+
+def _without_factor(size: Size, factor: Term) -> Size:
+    atoms, divisor = Counter(factor[0]), factor[1]
+    return from_terms(
+        (tuple((Counter(monomial) - atoms).elements()), coefficient // divisor)
+        for monomial, coefficient in terms_of(size)
+    )
+
+
+def _text(atom: Atom) -> str:
+    return atom.text
+
+
+def _spell(size: Size) -> str:
+    """Python syntax, with the positive terms first."""
+    text = ""
+    for monomial, coefficient in sorted(terms_of(size), key=lambda term: term[1] < 0):
+        alone = len(monomial) == 1 and (coefficient == 1 or (coefficient == -1 and bool(text)))
+        factors = [
+            f"({atom.text})" if atom.kind is Kind.FLOORDIV and not alone else atom.text
+            for atom in monomial
+        ]
+        if abs(coefficient) != 1 or not factors:
+            factors.insert(0, str(abs(coefficient)))
+        sign = (" - " if text else "-") if coefficient < 0 else (" + " if text else "")
+        text += sign + "*".join(factors)
+    return text or "0"
+
+
+def _spell_atom(atom: Atom) -> str:
+    if not atom.args:
+        return atom.name if atom.name.isidentifier() else repr(atom.name)
+    args = [_spell(arg) for arg in atom.args]
+    match atom.kind:
+        case Kind.FLOORDIV:
+            return "//".join(
+                text if _is_simple(arg) else f"({text})"
+                for arg, text in zip(atom.args, args, strict=True)
+            )
+        case Kind.IF_EQUAL:
+            return "({2} if {0} == {1} else {3})".format(*args)
+        case Kind.IF_AT_MOST:
+            return "({2} if {0} <= {1} else {3})".format(*args)
+    return f"{atom.kind.value}({', '.join(args)})"
+
+
+def _is_simple(size: Size) -> bool:
+    atom = as_atom(size)
+    return isinstance(size, int) or (atom is not None and atom.kind is not Kind.FLOORDIV)

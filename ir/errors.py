@@ -1,0 +1,68 @@
+"""The IR's errors, and the hints that they carry as data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from attrs import frozen
+
+
+@frozen
+class Option:
+    """A keyword argument that a hint recommends; the command line spells it as a flag."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        spelled = "..." if self.value is None else repr(self.value).replace("'", '"')
+        return f"{self.name}={spelled}"
+
+
+@frozen
+class Hint:
+    """What to do about an error: a sentence with a ``{}`` for each option."""
+
+    template: str
+    options: tuple[Option, ...] = ()
+
+    def spell(self, spell_option: Callable[[Option], str] = str) -> str:
+        if not self.options:
+            return self.template
+        return self.template.format(*map(spell_option, self.options))
+
+
+class Error(Exception):
+    """The base of every error that this project raises on purpose."""
+
+    def __init__(self, message: str, hint: Hint | None = None) -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.hint.spell()}" if self.hint else self.message
+
+
+class InputError(Error):
+    """A feed is missing, unknown, or of the wrong dtype, rank or size."""
+
+
+class EvaluationError(Error):
+    """A fault at run time, such as an index out of range."""
+
+
+class TransformError(Error):
+    """A pass cannot keep the graph's meaning."""
+
+
+class TypingError(Error):
+    """An op's operands can never fit it."""
+
+
+class UnknownRankError(TypingError):
+    """The work needs the rank, or the length, of a value for which it is not known."""
+
+
+class VerificationError(Error):
+    """A graph breaks one of the IR's invariants."""

@@ -1,0 +1,53 @@
+"""The reference interpreter."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ir.feeds import admit
+from ir.graph import Graph
+from ir.ops.base import read_only
+from ir.plan.planner import plan_for
+from ir.plan.steps import Observer
+
+
+def run(
+    graph: Graph,
+    feeds: Mapping[str, Any] | None = None,
+    *,
+    observe: Observer | None = None,
+    optimize: bool = True,
+) -> dict[str, Any]:
+    """Evaluate the graph, and return its outputs by name.
+
+    ``observe(value, result)`` sees every value of the top graph, op by op. With it, or with
+    ``optimize=False``, each op runs by its plain definition.
+    """
+    arguments, _ = admit(graph, {} if feeds is None else feeds)
+    plan = plan_for(graph, optimize and observe is None)
+    with np.errstate(all="ignore"):
+        results = plan(arguments, observe and _shielded(observe))
+    seen: set[int] = set()
+    return {name: _owned(x, seen) for name, x in zip(graph.outputs, results, strict=True)}
+
+
+def _shielded(observe: Observer) -> Observer:
+    return lambda value, x: observe(value, read_only(x) if isinstance(x, np.ndarray) else x)
+
+
+def _owned(result: Any, seen: set[int]) -> Any:
+    """A result that shares memory with no feed, no constant and no other result."""
+    if isinstance(result, list):
+        return [_owned(item, seen) for item in result]
+    if isinstance(result, dict):
+        return {key: _owned(item, seen) for key, item in result.items()}
+    if not isinstance(result, np.ndarray):
+        return result
+    owner = id(result if result.base is None else result.base)
+    if owner in seen or not (result.flags.writeable and result.flags.c_contiguous):
+        return result.copy()
+    seen.add(owner)
+    return result

@@ -1,0 +1,1 @@
+"""The IR's ops, a module to a family."""

@@ -1,0 +1,147 @@
+"""What an op is, and the two ops that start a graph."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+import numpy as np
+from attrs import field, frozen
+
+from ir.dims import Size
+from ir.dtypes import Array
+from ir.types import TensorType, Type
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Graph, Value
+
+
+@frozen
+class Op:
+    """A primitive: its attributes are fields, and its rules are methods.
+
+    Every rule takes the operands as positional arguments. A rule gives a single result as it is,
+    and any other number of results as a tuple.
+    """
+
+    name: ClassVar[str]
+    """The class name in snake case."""
+
+    widens: ClassVar[bool] = False
+    """The kernel and the decomposition see narrow floats as float32; results are rounded once."""
+
+    pure: ClassVar[bool] = True
+    """False for a random op, which is never folded or merged."""
+
+    guards: ClassVar[bool] = False
+    """True for an op that must run although nothing reads it."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in cls.__dict__:
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+    def infer(self, b: Emitter, *operands: Any, **_: Any) -> Type | tuple[Type, ...]:
+        """The result types, given the operand values. Demands on sizes go to ``b.require``."""
+        raise NotImplementedError(f"{self.name} has no type rule")
+
+    def evaluate(self, *operands: Any, **_: Any) -> Any:
+        """The op's definition in NumPy. It never writes to an operand, and may return a view."""
+        raise NotImplementedError(f"{self.name} has no kernel")
+
+    def simplify(self, b: Emitter, *operands: Any, **_: Any) -> Value | tuple[Value, ...] | None:
+        """Values that are exactly the results and are cheaper to get, if there are any."""
+        return None
+
+    def follow(self, *operands: Any, **_: Any) -> Array | Size | None:
+        """The kernel on small integer tensors whose elements are formulas, as object arrays."""
+        return None
+
+    def batch(self, b: Emitter, *operands: Any, **_: Any) -> Value | tuple[Value, ...] | None:
+        """The op on a whole batch, given ``Batched`` operands; every result leads with the batch.
+
+        None leaves the work to the decomposition or, last of all, to a loop over the samples.
+        """
+        return None
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        """Arithmetic operations in one run; a multiply-add counts as two."""
+        return 0
+
+    @property
+    def subgraphs(self) -> tuple[Graph, ...]:
+        return ()
+
+    @classmethod
+    def defines(cls, rule: str) -> bool:
+        """Whether the op has a rule of its own by that name."""
+        return getattr(cls, rule) is not getattr(Op, rule)
+
+
+class Composite(Op):
+    """An op that can be spelled in simpler ones. Without a kernel, that is how it is run."""
+
+    def decompose(self, b: Emitter, *operands: Any, **_: Any) -> Value | tuple[Value, ...]:
+        raise NotImplementedError(f"{self.name} has no decomposition")
+
+
+class Runner(Protocol):
+    """Runs a subgraph on positional arguments."""
+
+    def __call__(self, graph: Graph, arguments: Sequence[Any], /) -> Sequence[Any]: ...
+
+
+class Inliner(Protocol):
+    """Emits a subgraph's nodes again, on new arguments, as the current pass would have them."""
+
+    def __call__(self, b: Emitter, graph: Graph, arguments: Sequence[Value], /) -> list[Value]: ...
+
+
+class ControlFlow(Op):
+    """An op with closed subgraphs. Its kernel takes a ``Runner`` before the operands."""
+
+    def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
+        """Emit the op again, tracing its subgraphs afresh for these operands."""
+        raise NotImplementedError(f"{self.name} cannot be rebuilt")
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written to."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@frozen(eq=False)
+class Input(Op):
+    """A value that the caller feeds. ``default`` stands in if the feed is left out."""
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    default: Array | None = None
+
+
+@frozen(eq=False)
+class Constant(Op):
+    """A tensor that is known when the graph is built."""
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    array: Array = field(converter=read_only)
+
+    def infer(self, b: Emitter) -> Type:
+        return TensorType.of(self.array)
+
+    def evaluate(self) -> Array:
+        return self.array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Constant, (self.array,)
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    """A rule's results, however many there are."""
+    return results if isinstance(results, tuple) else (results,)

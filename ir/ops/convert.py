@@ -1,0 +1,72 @@
+"""Primitives that change the dtype."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from attrs import frozen
+
+from ir import dims, dtypes
+from ir.dtypes import BOOL, NARROW_FLOATS, SUB_BYTE_INTEGERS, Array, DType
+from ir.errors import TypingError
+from ir.ops.base import Op
+from ir.types import TensorType, Type
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Value
+
+
+@frozen
+class Cast(Op):
+    """Convert numbers or bools. Floats round to even, or towards zero if they become integers.
+
+    Integers wrap around, nothing saturates, and anything but 0 is true.
+    """
+
+    dtype: DType
+
+    def infer(self, b: Emitter, x: Value) -> Type:
+        if x.dtype != self.dtype and dtypes.STRING in (x.dtype, self.dtype):
+            raise TypingError("cast does not convert strings")
+        return TensorType(self.dtype, x.tensor.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        # The narrow types convert reliably only to and from NumPy's own.
+        if x.dtype in NARROW_FLOATS:
+            x = x.astype(np.float32)
+        elif x.dtype in SUB_BYTE_INTEGERS:
+            x = x.astype(np.int8)
+        if self.dtype in SUB_BYTE_INTEGERS:
+            x = x.astype(np.int64).astype(np.int8)
+        return x.astype(self.dtype, copy=False)
+
+    def simplify(self, b: Emitter, x: Value) -> Value | None:
+        return x if x.dtype == self.dtype else None
+
+    def follow(self, x: Array) -> Array | None:
+        if self.dtype == BOOL:
+            truths = [dims.where(dims.equal(size, 0), 0, 1) for size in x.flat]
+            return np.array(truths, object).reshape(x.shape)
+        may_wrap = self.dtype != dtypes.INT64 and any(map(dims.reads_data, x.flat))
+        return None if may_wrap else x
+
+
+@frozen
+class Bitcast(Op):
+    """Read the same bits as another dtype of the same width."""
+
+    dtype: DType
+
+    def infer(self, b: Emitter, x: Value) -> Type:
+        if x.dtype.itemsize != self.dtype.itemsize or dtypes.STRING in (x.dtype, self.dtype):
+            source, target = dtypes.spell(x.dtype), dtypes.spell(self.dtype)
+            raise TypingError(f"the bits of {source} cannot be read as {target}")
+        return TensorType(self.dtype, x.tensor.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return x.view(self.dtype)
+
+    def simplify(self, b: Emitter, x: Value) -> Value | None:
+        return x if x.dtype == self.dtype else None

@@ -1,0 +1,122 @@
+"""Ops that read or write at computed positions.
+
+Indices are int32 or int64. A negative one counts from the end, and one out of range is an error.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from ir.dtypes import INT32, INT64, Array
+from ir.errors import TypingError
+from ir.ops.base import Composite, Op
+from ir.ops.reduce import Combiner
+from ir.ops.rules import (
+    as_numbers,
+    at,
+    broadcast_shapes,
+    check_axes,
+    common_dtype,
+    replaced,
+    require_shape,
+)
+from ir.types import VARYING, Shape, TensorType, Type
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Value
+
+INDICES = (INT32, INT64)
+
+
+def _indexed_shape(b: Emitter, x: Value, indices: tuple[Value, ...]) -> Shape:
+    if not 1 <= len(indices) <= x.rank:
+        raise TypingError(f"{x.type} cannot be indexed on {len(indices)} axes")
+    for index in indices:
+        common_dtype(index, among=INDICES)
+    positions = broadcast_shapes(b, *(index.shape for index in indices)) or ()
+    return positions + x.shape[len(indices) :]
+
+
+def _follow_lookup(op: Op, x: Array, indices: tuple[Array, ...]) -> Any:
+    numbers = [as_numbers(index) for index in indices]
+    return None if any(index is None for index in numbers) else op.evaluate(x, *numbers)
+
+
+class Gather(Op):
+    """``x[i, j, ...]``: the index operands broadcast together, and index the leading axes."""
+
+    def infer(self, b: Emitter, x: Value, *indices: Value) -> Type:
+        return TensorType(x.dtype, _indexed_shape(b, x, indices))
+
+    def evaluate(self, x: Array, *indices: Array) -> Any:
+        return x[at(*indices)]
+
+    def follow(self, x: Array, *indices: Array) -> Any:
+        return _follow_lookup(self, x, indices)
+
+
+@frozen
+class Scatter(Op):
+    """A copy of ``x`` with ``updates`` written at the positions that ``gather`` would read.
+
+    With a combiner, updates merge with what is there. Without one, the last write wins.
+    """
+
+    widens = True
+
+    combiner: Combiner | None = None
+
+    def infer(self, b: Emitter, x: Value, updates: Value, *indices: Value) -> Type:
+        require_shape(b, updates.shape, _indexed_shape(b, x, indices), "the updates")
+        return TensorType(common_dtype(x, updates), x.shape)
+
+    def evaluate(self, x: Array, updates: Array, *indices: Array) -> Array:
+        result = x.copy()
+        if self.combiner is None:
+            result[at(*indices)] = updates
+        else:
+            self.combiner.ufunc.at(result, indices, updates)
+        return result
+
+
+class Nonzero(Op):
+    """The positions of the true elements of a bool vector, in order."""
+
+    def infer(self, b: Emitter, mask: Value) -> Type:
+        if mask.rank != 1 or mask.dtype != np.bool_:
+            raise TypingError(f"nonzero takes a bool vector, not {mask.type}")
+        return TensorType(INT64, [VARYING])
+
+    def evaluate(self, mask: Array) -> Array:
+        return np.flatnonzero(mask).astype(INT64, copy=False)
+
+
+@frozen
+class Take(Composite):
+    """Index one axis: the axes of ``indices`` take its place."""
+
+    axis: int
+
+    def infer(self, b: Emitter, x: Value, indices: Value) -> Type:
+        check_axes([self.axis], x.rank)
+        common_dtype(indices, among=INDICES)
+        if indices.type.shape is None:
+            return TensorType(x.dtype, None)
+        return TensorType(x.dtype, replaced(x.shape, self.axis, *indices.shape))
+
+    def evaluate(self, x: Array, indices: Array) -> Any:
+        return x[at(*[slice(None)] * self.axis, indices)]
+
+    def follow(self, x: Array, indices: Array) -> Any:
+        return _follow_lookup(self, x, (indices,))
+
+    def decompose(self, b: Emitter, x: Value, indices: Value) -> Value:
+        taken = b.gather(b.move_axis(x, self.axis, 0), indices)
+        count, before = indices.rank, indices.rank + self.axis
+        return b.transpose(
+            taken, [*range(count, before), *range(count), *range(before, taken.rank)]
+        )

@@ -1,0 +1,201 @@
+"""Primitives that move elements without reading them. Sizes arrive as int64 vectors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from attrs import frozen
+
+from ir import dims
+from ir.dtypes import Array
+from ir.errors import EvaluationError, TypingError
+from ir.ops.base import Op
+from ir.ops.rules import as_numbers, at, check_axes, common_dtype, replaced, require_shape
+from ir.ops.sizes import as_shape, checked_sizes
+from ir.types import Shape, TensorType, Type, spell_shape
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Value
+
+
+def _target_shape(b: Emitter, sizes: Value) -> Shape | None:
+    return None if sizes.tensor.static_shape is None else tuple(checked_sizes(b, b.sizes(sizes)))
+
+
+def _already_has(b: Emitter, x: Value, sizes: Value) -> bool:
+    return sizes.tensor.static_shape is not None and b.same_shape(x.type.shape, b.sizes(sizes))
+
+
+class _Rearrangement(Op):
+    """Its kernel serves for formulas too, provided that the size operands are numbers."""
+
+    def follow(self, x: Array, *sizes: Array) -> Array | None:
+        numbers = [as_numbers(vector) for vector in sizes]
+        if any(vector is None for vector in numbers):
+            return None
+        return np.asarray(self.evaluate(x, *numbers), object)
+
+
+class Reshape(_Rearrangement):
+    """The same elements, in row-major order, in the shape ``sizes``."""
+
+    def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
+        source, target = x.tensor.shape, _target_shape(b, sizes)
+        if source is not None and target is not None and not any(map(dims.reads_data, target)):
+            reason = f"{spell_shape(source)} must have as many elements as {spell_shape(target)}"
+            b.require(dims.equal(dims.product(source), dims.product(target)), reason)
+        return TensorType(x.dtype, target)
+
+    def evaluate(self, x: Array, sizes: Array) -> Array:
+        return x.reshape(as_shape(sizes))
+
+    def simplify(self, b: Emitter, x: Value, sizes: Value) -> Value | None:
+        if _already_has(b, x, sizes):
+            return x
+        if isinstance(x.producer.op, Reshape):
+            return b.reshape(x.producer.inputs[0], sizes)
+        return None
+
+
+@frozen
+class Transpose(_Rearrangement):
+    """Axis ``i`` of the result is axis ``order[i]`` of the operand."""
+
+    order: tuple[int, ...]
+
+    def infer(self, b: Emitter, x: Value) -> Type:
+        if sorted(self.order) != list(range(x.rank)):
+            raise TypingError(f"{list(self.order)} is not an order of the axes of {x.type}")
+        return TensorType(x.dtype, [x.shape[axis] for axis in self.order])
+
+    def evaluate(self, x: Array) -> Array:
+        return x.transpose(self.order)
+
+    def simplify(self, b: Emitter, x: Value) -> Value | None:
+        if self.order == tuple(range(x.rank)):
+            return x
+        if isinstance(first := x.producer.op, Transpose):
+            return b.transpose(x.producer.inputs[0], [first.order[axis] for axis in self.order])
+        return None
+
+
+class Broadcast(_Rearrangement):
+    """Repeat axes of size 1, and add leading axes, to reach the shape ``sizes``."""
+
+    def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
+        source, target = x.tensor.shape, _target_shape(b, sizes)
+        if source is not None and target is not None:
+            reason = f"{spell_shape(source)} must broadcast to {spell_shape(target)}"
+            if len(source) > len(target):
+                raise TypingError(reason)
+            for old, new in zip(reversed(source), reversed(target), strict=False):
+                if b.decide(dims.equal(old, 1)) is False:
+                    b.require(dims.equal(old, new), reason)
+        return TensorType(x.dtype, target)
+
+    def evaluate(self, x: Array, sizes: Array) -> Array:
+        return np.broadcast_to(x, as_shape(sizes))
+
+    def simplify(self, b: Emitter, x: Value, sizes: Value) -> Value | None:
+        return x if _already_has(b, x, sizes) else None
+
+
+@frozen
+class Slice(_Rearrangement):
+    """On each of ``axes``, take ``sizes`` elements from ``starts``, a positive step apart.
+
+    Nothing is clamped: every element taken must exist.
+    """
+
+    axes: tuple[int, ...]
+    steps: tuple[int, ...]
+
+    def infer(self, b: Emitter, x: Value, starts: Value, sizes: Value) -> Type:
+        check_axes(self.axes, x.rank)
+        if any(step < 1 for step in self.steps):
+            raise TypingError(f"steps {list(self.steps)} must be positive")
+        taken = dict(zip(self.axes, checked_sizes(b, b.sizes(sizes)), strict=True))
+        return TensorType(x.dtype, [taken.get(axis, size) for axis, size in enumerate(x.shape)])
+
+    def evaluate(self, x: Array, starts: Array, sizes: Array) -> Any:
+        index = [slice(None)] * x.ndim
+        ranges = zip(self.axes, starts.tolist(), as_shape(sizes), self.steps, strict=True)
+        for axis, start, size, step in ranges:
+            last = start + (size - 1) * step
+            if size and not 0 <= start <= last < x.shape[axis]:
+                raise EvaluationError(
+                    f"elements {start} to {last} are outside axis {axis}, of size {x.shape[axis]}"
+                )
+            index[axis] = slice(start, last + 1, step) if size else slice(0)
+        return x[at(*index)]
+
+    def simplify(self, b: Emitter, x: Value, starts: Value, sizes: Value) -> Value | None:
+        whole = b.same_shape([x.shape[axis] for axis in self.axes], b.sizes(sizes))
+        from_zero = all(start == 0 for start in b.sizes(starts))
+        return x if whole and from_zero and set(self.steps) <= {1} else None
+
+
+@frozen
+class Reverse(_Rearrangement):
+    """Reverse the order of the elements along ``axes``."""
+
+    axes: tuple[int, ...]
+
+    def infer(self, b: Emitter, x: Value) -> Type:
+        check_axes(self.axes, x.rank)
+        return x.type
+
+    def evaluate(self, x: Array) -> Array:
+        return np.flip(x, self.axes)
+
+    def simplify(self, b: Emitter, x: Value) -> Value | None:
+        return x if all(x.shape[axis] == 1 for axis in self.axes) else None
+
+
+@frozen
+class Concat(Op):
+    """Join the operands along ``axis``."""
+
+    axis: int
+
+    def infer(self, b: Emitter, *parts: Value) -> Type:
+        first = parts[0].shape
+        check_axes([self.axis], len(first))
+        for shape in dict.fromkeys(part.shape for part in parts):
+            check_axes([self.axis], len(shape))
+            require_shape(b, shape, replaced(first, self.axis, shape[self.axis]), "an operand")
+        length = dims.total(part.shape[self.axis] for part in parts)
+        return TensorType(common_dtype(*parts), replaced(first, self.axis, length))
+
+    def evaluate(self, *parts: Array) -> Array:
+        return np.concatenate(parts, self.axis)
+
+    def follow(self, *parts: Array) -> Array:
+        return self.evaluate(*parts)
+
+    def simplify(self, b: Emitter, *parts: Value) -> Value | None:
+        return parts[0] if len(parts) == 1 else None
+
+
+class Pad(Op):
+    """Add ``before`` and ``after`` copies of the scalar ``fill`` on each axis; none is negative."""
+
+    def infer(self, b: Emitter, x: Value, fill: Value, before: Value, after: Value) -> Type:
+        require_shape(b, fill.shape, (), "the fill value")
+        margins = (checked_sizes(b, b.sizes(side)) for side in (before, after))
+        return TensorType(
+            common_dtype(x, fill), map(dims.total, zip(x.shape, *margins, strict=True))
+        )
+
+    def evaluate(self, x: Array, fill: Array, before: Array, after: Array) -> Array:
+        axes = list(zip(as_shape(before), x.shape, as_shape(after), strict=True))
+        padded = np.full([sum(axis) for axis in axes], fill, x.dtype)
+        padded[at(*(slice(start, start + size) for start, size, _ in axes))] = x
+        return padded
+
+    def simplify(
+        self, b: Emitter, x: Value, fill: Value, before: Value, after: Value
+    ) -> Value | None:
+        return x if all(size == 0 for size in (*b.sizes(before), *b.sizes(after))) else None

@@ -1,0 +1,202 @@
+"""Ops that combine, or order, the elements along axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from ir import dims, dtypes
+from ir.dims import Size
+from ir.dtypes import BOOL, FLOATS, INT64, NUMBERS, Array, DType
+from ir.ops.base import Composite, Op
+from ir.ops.rules import check_axes, common_dtype, element_count, replaced
+from ir.types import Shape, TensorType, Type
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Value
+
+
+class Combiner(Enum):
+    """An associative way to merge two elements. On bools, max is "any" and min is "all"."""
+
+    SUM = "sum"
+    PROD = "prod"
+    MAX = "max"
+    MIN = "min"
+
+    @property
+    def ufunc(self) -> np.ufunc:
+        return _UFUNCS[self]
+
+    @property
+    def accepts(self) -> frozenset[DType]:
+        return NUMBERS if self in (SUM, PROD) else NUMBERS | {BOOL}
+
+    def identity(self, dtype: DType) -> float:
+        """What an empty set gives."""
+        least, greatest = dtypes.extremes(dtype)
+        return {SUM: 0, PROD: 1, MAX: least, MIN: greatest}[self]
+
+
+SUM, PROD, MAX, MIN = Combiner
+_UFUNCS: dict[Combiner, np.ufunc] = {
+    SUM: np.add,
+    PROD: np.multiply,
+    MAX: np.maximum,
+    MIN: np.minimum,
+}
+
+
+def _reduced_shape(
+    shape: Shape | None, axes: tuple[int, ...] | None, keepdims: bool
+) -> Shape | None:
+    if shape is None:
+        return () if axes is None and not keepdims else None
+    axes = tuple(range(len(shape))) if axes is None else axes
+    check_axes(axes, len(shape))
+    return tuple(1 if i in axes else d for i, d in enumerate(shape) if keepdims or i not in axes)
+
+
+def _combine(combiner: Combiner, x: Array, axes: tuple[int, ...] | None, keepdims: bool) -> Array:
+    # NumPy adds pairwise only along a contiguous axis; elsewhere float32 sums would drift.
+    drifts = combiner is SUM and x.dtype == np.float32 and not _sums_pairwise(x, axes)
+    combined = combiner.ufunc.reduce(
+        x,
+        axes,
+        dtype=np.float64 if drifts else x.dtype,
+        keepdims=keepdims,
+        initial=combiner.identity(x.dtype),
+    )
+    return np.asarray(combined, x.dtype)
+
+
+def _sums_pairwise(x: Array, axes: tuple[int, ...] | None) -> bool:
+    trailing = axes is None or axes == tuple(range(x.ndim - len(axes), x.ndim))
+    return trailing and x.flags.c_contiguous
+
+
+@frozen
+class Reduce(Op):
+    """Combine the elements along ``axes``. An empty set gives the combiner's identity.
+
+    Only if the rank is unknown may an axis be negative, or ``axes`` be None, for all of them.
+    """
+
+    widens = True
+
+    combiner: Combiner
+    axes: tuple[int, ...] | None
+    keepdims: bool = False
+
+    def infer(self, b: Emitter, x: Value) -> Type:
+        dtype = common_dtype(x, among=self.combiner.accepts)
+        return TensorType(dtype, _reduced_shape(x.tensor.shape, self.axes, self.keepdims))
+
+    def evaluate(self, x: Array) -> Array:
+        return _combine(self.combiner, x, self.axes, self.keepdims)
+
+    def simplify(self, b: Emitter, x: Value) -> Value | None:
+        return x if self.axes == () else None
+
+    def follow(self, x: Array) -> Any:
+        if x.size == 0:
+            return None
+        extreme = {MAX: dims.maximum, MIN: dims.minimum}.get(self.combiner)
+        combine = np.frompyfunc(extreme, 2, 1) if extreme else self.combiner.ufunc
+        axes = tuple(range(x.ndim)) if self.axes is None else self.axes
+        for axis in axes:
+            x = combine.reduce(x, axis, keepdims=True)
+        return x if self.keepdims else x.squeeze(axes)
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return element_count(operands[0])
+
+
+@frozen
+class Mean(Composite):
+    """The mean of floats along ``axes``, which are as in ``reduce``. An empty set gives NaN."""
+
+    widens = True
+
+    axes: tuple[int, ...] | None
+    keepdims: bool = False
+
+    def infer(self, b: Emitter, x: Value) -> Type:
+        dtype = common_dtype(x, among=FLOATS)
+        return TensorType(dtype, _reduced_shape(x.tensor.shape, self.axes, self.keepdims))
+
+    def evaluate(self, x: Array) -> Any:
+        sums = _combine(SUM, x, self.axes, self.keepdims)
+        return sums / (x.size // max(sums.size, 1))
+
+    def simplify(self, b: Emitter, x: Value) -> Value | None:
+        return x if self.axes == () else None
+
+    def decompose(self, b: Emitter, x: Value) -> Value:
+        sums = b.reduce(SUM, x, self.axes, self.keepdims)
+        return b.div(sums, b.cast(b.count(x, self.axes), x.dtype))
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return element_count(operands[0])
+
+
+@frozen
+class ArgReduce(Op):
+    """The index of the first greatest (``MAX``) or least (``MIN``) element; NaN beats all."""
+
+    widens = True
+
+    combiner: Combiner
+    axis: int
+
+    def infer(self, b: Emitter, x: Value) -> Type:
+        check_axes([self.axis], x.rank)
+        b.require(dims.at_most(1, x.shape[self.axis]), "an empty axis has no extreme element")
+        return TensorType(INT64, replaced(x.shape, self.axis))
+
+    def evaluate(self, x: Array) -> Any:
+        return {MAX: x.argmax, MIN: x.argmin}[self.combiner](self.axis).astype(INT64, copy=False)
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return element_count(operands[0])
+
+
+@frozen
+class Cumulate(Op):
+    """Each element combined with all those before it along ``axis``."""
+
+    widens = True
+
+    combiner: Combiner
+    axis: int
+
+    def infer(self, b: Emitter, x: Value) -> Type:
+        check_axes([self.axis], x.rank)
+        return TensorType(common_dtype(x, among=self.combiner.accepts), x.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return self.combiner.ufunc.accumulate(x, self.axis, dtype=x.dtype)
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return element_count(operands[0])
+
+
+@frozen
+class Argsort(Op):
+    """The indices that sort ``axis`` upwards. Ties keep their order, and NaN comes last."""
+
+    widens = True
+
+    axis: int
+
+    def infer(self, b: Emitter, x: Value) -> Type:
+        check_axes([self.axis], x.rank)
+        return TensorType(INT64, x.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return np.argsort(x, self.axis, kind="stable").astype(INT64, copy=False)

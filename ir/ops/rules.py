@@ -1,0 +1,117 @@
+"""Pieces that many ops' rules share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from ir import dims, dtypes
+from ir.dims import Size
+from ir.dtypes import Array, DType
+from ir.errors import TypingError
+from ir.types import Shape, spell_shape
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Value
+
+T = TypeVar("T")
+
+
+def common_dtype(*operands: Value, among: Collection[DType] | None = None) -> DType:
+    """The one dtype that the operands share: nothing is promoted."""
+    dtype = operands[0].tensor.dtype
+    for operand in operands[1:]:
+        if operand.tensor.dtype != dtype:
+            raise TypingError(f"{operands[0].type} and {operand.type} must have the same dtype")
+    if among is not None and dtype not in among:
+        raise TypingError(f"the operation is not defined on {dtypes.spell(dtype)}")
+    return dtype
+
+
+def broadcast_shapes(b: Emitter, *shapes: Shape | None) -> Shape | None:
+    """NumPy's broadcasting rule. An unknown rank gives an unknown rank."""
+    known = [shape for shape in shapes if shape is not None]
+    result: Shape = ()
+    for shape in known:
+        if not result or shape == result:
+            result = shape
+        elif shape:
+            rank = max(len(result), len(shape))
+            reason = f"shapes {spell_shape(result)} and {spell_shape(shape)} must broadcast"
+            pairs = zip(with_rank(result, rank), with_rank(shape, rank), strict=True)
+            result = tuple(_broadcast_sizes(b, *pair, reason) for pair in pairs)
+    return result if len(known) == len(shapes) else None
+
+
+def _broadcast_sizes(b: Emitter, one: Size, other: Size, reason: str) -> Size:
+    if one == other or other == 1:
+        return one
+    if one == 1:
+        return other
+    b.require(dims.broadcasts(one, other), reason)
+    return b.simplify(dims.broadcast(one, other))
+
+
+def require_shape(b: Emitter, found: Shape, expected: Shape, what: str) -> None:
+    reason = f"{what} has shape {spell_shape(found)}, and must have {spell_shape(expected)}"
+    if len(found) != len(expected):
+        raise TypingError(reason)
+    for one, other in zip(found, expected, strict=True):
+        b.require(dims.equal(one, other), reason)
+
+
+def require_rank(value: Value, what: str, least: int, most: int | None = None) -> None:
+    """``most`` is None where there is no upper limit."""
+    if value.rank < least or (most is not None and value.rank > most):
+        allowed = (
+            f"{least} or more" if most is None else " to ".join(map(str, sorted({least, most})))
+        )
+        raise TypingError(f"{what} is {value.type}, and must have rank {allowed}")
+
+
+def normalize_axis(axis: int, rank: int) -> int:
+    """Count a negative axis from the end."""
+    if not -rank <= axis < rank:
+        raise TypingError(f"axis {axis} is out of range for rank {rank}")
+    return axis % rank
+
+
+def normalize_axes(axes: Iterable[int], rank: int) -> tuple[int, ...]:
+    given = list(axes)
+    normal = tuple(normalize_axis(axis, rank) for axis in given)
+    if len(set(normal)) != len(normal):
+        raise TypingError(f"axes {given} name the same axis twice")
+    return normal
+
+
+def check_axes(axes: Sequence[int], rank: int) -> None:
+    """In the IR, axes are distinct and count from the front."""
+    if normalize_axes(axes, rank) != tuple(axes):
+        raise TypingError(f"axes {list(axes)} must not be negative")
+
+
+def with_rank(shape: Shape, rank: int) -> Shape:
+    """Pad with leading ones."""
+    return (1,) * (rank - len(shape)) + shape
+
+
+def replaced(items: Sequence[T], index: int, *new: T) -> tuple[T, ...]:
+    """``items`` with any number of new ones in the place of one."""
+    return (*items[:index], *new, *items[index + 1 :])
+
+
+def at(*indices: object) -> tuple[Any, ...]:
+    """An index for the leading axes that gives an array even where it names one element."""
+    return (*indices, ...)
+
+
+def element_count(value: Value) -> Size:
+    return dims.product(value.shape)
+
+
+def as_numbers(formulas: Array) -> Array | None:
+    """An object array of sizes as int64, if none is symbolic."""
+    return formulas.astype(np.int64) if all(isinstance(f, int) for f in formulas.flat) else None

@@ -1,0 +1,6 @@
+"""What ONNX means: a translator for each version of each operator, and the walk over a model."""
+
+from opsets.engine.node import Node
+from opsets.engine.registry import translates
+
+__all__ = ["Node", "translates"]

@@ -1,0 +1,35 @@
+"""Pieces that translators of several families share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ir import Builder, Value, dims
+from ir.ops.reduce import MAX, SUM
+
+
+def in_float32(b: Builder, formula: Callable[..., Value], *operands: Value) -> Value:
+    """Apply a formula of several steps so that a narrow float is rounded only once."""
+    return b.cast(formula(*map(b.widen, operands)), operands[0].dtype)
+
+
+def constant_integers(value: Value) -> tuple[int, ...] | None:
+    """The elements of an integer operand, if they are known now. An empty one always is."""
+    if value.tensor.static_size == 0:
+        return ()
+    return None if value.constant is None else tuple(map(int, value.constant.flat))
+
+
+def flat(b: Builder, x: Value) -> Value:
+    return b.reshape(x, b.reshape(b.count(x), [1]))
+
+
+def axes_mask(b: Builder, axes: Value, rank: int) -> Value:
+    """For each of ``rank`` axes, whether an operand that is known only at run time names it."""
+    axes = flat(b, axes)
+    counted = b.select(b.lt(axes, 0), b.add(axes, rank), axes)
+    mask = b.reduce(MAX, b.eq(b.positions(rank, 0, 2), counted), [1])
+    named = b.reduce(SUM, b.cast(mask, axes.dtype), [0])
+    distinct = b.eq(named, dims.product(axes.shape))
+    b.check(distinct, f"the axes must be distinct, and in range for rank {rank}")
+    return mask

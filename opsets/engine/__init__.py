@@ -1,0 +1,1 @@
+"""The machinery that takes a model to its translators. It knows no operator by name."""

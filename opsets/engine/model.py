@@ -1,0 +1,101 @@
+"""Translating a whole model: its inputs as the caller wants them, its graph, its metadata."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from attrs import evolve
+from onnx import ModelProto, ValueInfoProto
+
+from ir import Builder, Graph, InputError, TensorType, Type, dims
+from ir.dims import Size
+from ir.feeds import admit
+from ir.types import VARYING
+from opsets.engine.library import Library
+from opsets.engine.types import decode_type
+from opsets.engine.walker import Scope, initializers_of
+from opsets.errors import ConversionError, InvalidModelError
+
+Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
+
+_DESCRIPTIONS = ("producer_name", "producer_version", "domain", "model_version", "doc_string")
+_FIRST_IR_WITH_DEFAULTS = 4
+
+
+def translate_model(
+    model: ModelProto,
+    folder: Path | None,
+    shapes: Shapes,
+    constants: Mapping[str, Any],
+    freeze_defaults: bool,
+) -> Graph:
+    graph, library = model.graph, Library(model)
+    outputs = [output.name for output in graph.output]
+    library.survey(graph.node, outputs)
+    b = Builder(graph.name or "main")
+    scope = Scope(library, folder, library.opsets, initializers=initializers_of(graph))
+    names = [item.name for item in graph.input]
+    for name in (shapes.keys() | constants.keys()) - set(names):
+        raise InputError(f"there is no input {name!r}; the inputs are {names}")
+    frozen = freeze_defaults or model.ir_version < _FIRST_IR_WITH_DEFAULTS
+    for item in graph.input:
+        name, initializer = item.name, scope.initializers.get(item.name)
+        if name in scope.values:
+            raise InvalidModelError(f"input {name!r} is listed twice")
+        if name in constants:
+            scope.values[name] = b.constant(
+                _bound(name, _input_type(item, shapes), constants[name])
+            )
+            scope.values[name].name = name
+        elif initializer is None or not frozen:
+            default = None if initializer is None else scope.decode(initializer)
+            scope.values[name] = b.input(name, _input_type(item, shapes), default)
+    results = scope.walk(b, graph.node, outputs)
+    return b.finish(dict(zip(outputs, results, strict=True)), _metadata(model))
+
+
+def _input_type(item: ValueInfoProto, shapes: Shapes) -> Type:
+    try:
+        declared = decode_type(item.type)
+    except ConversionError as error:
+        raise type(error)(f"input {item.name!r}: {error.message}") from None
+    if item.name not in shapes:
+        return declared
+    shape = shapes[item.name]
+    if not isinstance(declared, TensorType) or isinstance(shape, str):
+        raise InputError(f"input {item.name!r} is {declared}, and cannot have the shape {shape!r}")
+    return evolve(declared, shape=[_size(item.name, size) for size in shape])
+
+
+def _size(name: str, size: object) -> Size:
+    if size is None or size in ("", "?", -1):
+        return VARYING
+    if isinstance(size, str):
+        return dims.symbol(size)
+    if isinstance(size, int | np.integer) and size >= 0:
+        return int(size)
+    raise InputError(f"the shape of input {name!r} has {size!r}, which is not a size or a name")
+
+
+def _bound(name: str, declared: Type, array: Any) -> Any:
+    """A private copy of a constant, checked as a feed would be."""
+    if not isinstance(declared, TensorType):
+        raise InputError(f"input {name!r} is {declared}; only a tensor can be bound")
+    b = Builder()
+    b.input(name, declared)
+    (checked,), _ = admit(b.finish({}), {name: array})
+    return checked.copy()
+
+
+def _metadata(model: ModelProto) -> dict[str, Any]:
+    metadata = {key: getattr(model, key) for key in _DESCRIPTIONS if getattr(model, key)}
+    metadata["properties"] = {entry.key: entry.value for entry in model.metadata_props}
+    metadata["declared_output_ranks"] = {
+        output.name: len(output.type.tensor_type.shape.dim)
+        for output in model.graph.output
+        if output.type.tensor_type.HasField("shape")
+    }
+    return metadata

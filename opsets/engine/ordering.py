@@ -1,0 +1,54 @@
+"""The nodes that a graph's outputs need, in an order in which they can run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import networkx
+from onnx import GraphProto, NodeProto
+
+from opsets.errors import InvalidModelError
+
+
+def subgraphs_of(node: NodeProto) -> Iterator[GraphProto]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def live_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[NodeProto]:
+    """The model's own order is kept wherever it is valid."""
+    nodes = list(nodes)
+    maker: dict[str, int] = {}
+    for index, node in enumerate(nodes):
+        for name in filter(None, node.output):
+            if name in maker:
+                raise InvalidModelError(f"value {name!r} is defined twice")
+            maker[name] = index
+    needs: dict[int, list[int]] = {}
+    pending = [maker[name] for name in outputs if name in maker]
+    while pending:
+        if (index := pending.pop()) not in needs:
+            needs[index] = [maker[name] for name in _reads(nodes[index]) if name in maker]
+            pending += needs[index]
+    if all(need < index for index, needed in needs.items() for need in needed):
+        return [nodes[index] for index in sorted(needs)]
+    flow: networkx.DiGraph[int] = networkx.DiGraph()
+    flow.add_nodes_from(needs)
+    flow.add_edges_from((need, index) for index, needed in needs.items() for need in needed)
+    try:
+        return [nodes[index] for index in networkx.lexicographical_topological_sort(flow)]
+    except networkx.NetworkXUnfeasible:
+        cycle = ", ".join(repr(nodes[index].output[0]) for index, _ in networkx.find_cycle(flow))
+        raise InvalidModelError(f"there is a cycle through {cycle}") from None
+
+
+def _reads(node: NodeProto) -> Iterator[str]:
+    """A node's inputs, and what its subgraphs take from outside."""
+    yield from node.input
+    for graph in subgraphs_of(node):
+        own = {item.name for item in graph.input} | {item.name for item in graph.initializer}
+        own.update(name for inner in graph.node for name in inner.output)
+        used = {name for inner in graph.node for name in _reads(inner)}
+        yield from (used | {output.name for output in graph.output}) - own

@@ -1,0 +1,116 @@
+"""What ``onnx.defs`` says of an operator, and the one check of a node against it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import cast
+
+from onnx import AttributeProto, defs
+
+from ir import MapType, OptionalType, SequenceType, Type, Value, dtypes
+from opsets.errors import InvalidModelError
+
+_OPTION = defs.OpSchema.FormalParameterOption
+
+
+def canonical_domain(domain: str) -> str:
+    return "" if domain == "ai.onnx" else domain
+
+
+def versions_of(operator: str, domain: str = "") -> list[int]:
+    """Every version of an operator in the installed onnx."""
+    versions = []
+    opset = defs.onnx_opset_version()
+    while schema := find_schema(domain, operator, opset):
+        versions.append(schema.version)
+        opset = schema.version - 1
+    return versions[::-1]
+
+
+@cache
+def find_schema(domain: str, operator: str, opset: int) -> Schema | None:
+    known = defs.has(operator, opset, domain)
+    return Schema(defs.get_schema(operator, opset, domain)) if known else None
+
+
+class _Parameters:
+    """An operator's inputs, or its outputs."""
+
+    def __init__(
+        self, kind: str, formals: Sequence[defs.OpSchema.FormalParameter], least: int, most: int
+    ) -> None:
+        self.names = [formal.name for formal in formals]
+        self.optional = {i for i, formal in enumerate(formals) if formal.option == _OPTION.Optional}
+        self._kind, self._least, self._most = kind, least, most
+        self._types = [(f.type_str, frozenset(f.types), f.is_homogeneous) for f in formals]
+
+    def check_count(self, given: int, with_blanks: int) -> None:
+        if with_blanks < self._least or given > self._most:
+            most = "or more" if self._most > len(self.names) else f"to {self._most}"
+            allowed = self._least if self._least == self._most else f"{self._least} {most}"
+            raise InvalidModelError(f"it has {given} {self._kind}s, and must have {allowed}")
+
+    def check_types(self, values: Sequence[Value | None], bound: dict[str, str]) -> None:
+        """``bound`` gathers what each of the schema's type variables stands for."""
+        for position, value in enumerate(values):
+            if value is None:
+                continue
+            index = min(position, len(self.names) - 1)
+            variable, allowed, homogeneous = self._types[index]
+            found = _spell(value.type)
+            if found not in allowed:
+                choices = ", ".join(sorted(map(_plain, allowed)))
+                fault = f"but this version takes only {choices}"
+            elif homogeneous and bound.setdefault(variable, found) != found:
+                fault = f"but must be {_plain(bound[variable])} like the others of type {variable}"
+            else:
+                continue
+            name = value.name or self.names[index]
+            raise InvalidModelError(f"{self._kind} {name!r} is {_plain(found)}, {fault}")
+
+
+class Schema:
+    """One version of one operator, read once: onnx's own objects are slow to ask."""
+
+    def __init__(self, schema: defs.OpSchema) -> None:
+        self.version: int = schema.since_version
+        self.inputs = _Parameters("input", schema.inputs, schema.min_input, schema.max_input)
+        self.outputs = _Parameters("output", schema.outputs, schema.min_output, schema.max_output)
+        attributes = schema.attributes
+        self.attribute_types = {name: int(cast(int, a.type)) for name, a in attributes.items()}
+        self.defaults: dict[str, AttributeProto] = {
+            name: a.default_value for name, a in attributes.items() if a.default_value.type
+        }
+        self._required = {name for name, a in attributes.items() if a.required}
+
+    def check_attributes(self, attributes: Mapping[str, AttributeProto]) -> None:
+        for name, attribute in attributes.items():
+            if name not in self.attribute_types:
+                known = ", ".join(sorted(self.attribute_types)) or "none"
+                raise InvalidModelError(f"it has no attribute {name!r}; this version has {known}")
+            check_attribute_type(attribute, self.attribute_types[name])
+        for name in self._required - attributes.keys():
+            raise InvalidModelError(f"attribute {name!r} is required")
+
+
+def check_attribute_type(attribute: AttributeProto, expected: int) -> None:
+    if attribute.type != expected:
+        found, wanted = map(AttributeProto.AttributeType.Name, (attribute.type, expected))
+        raise InvalidModelError(f"attribute {attribute.name!r} is {found}, and must be {wanted}")
+
+
+def _spell(type: Type) -> str:
+    """As a schema's type constraints spell it."""
+    match type:
+        case SequenceType():
+            return f"seq({_spell(type.element)})"
+        case OptionalType():
+            return f"optional({_spell(type.element)})"
+        case MapType():
+            return f"map({dtypes.spell(type.key)},{_spell(type.element)})"
+    return f"tensor({dtypes.spell(type.dtype)})"
+
+
+def _plain(spelled: str) -> str:
+    return spelled[len("tensor(") : -1] if spelled.startswith("tensor(") else spelled

@@ -1,0 +1,206 @@
+"""The walk over a graph: it finds each node's operands, and calls its translator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from attrs import evolve, field, frozen
+from onnx import (
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+)
+
+from ir import Builder, Origin, Value
+from ir.dtypes import Array
+from ir.errors import Hint, Option, TypingError, UnknownRankError
+from opsets.engine.library import Library, Opsets
+from opsets.engine.node import Node
+from opsets.engine.ordering import live_nodes
+from opsets.engine.registry import Translation
+from opsets.engine.tensors import decode_tensor
+from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
+
+DEEPEST_NESTING = 64
+
+_DECLARE_SHAPES = Hint("If an input's shape decides it, declare that with {}.", (Option("shapes"),))
+
+
+def initializers_of(graph: GraphProto) -> dict[str, TensorProto | SparseTensorProto]:
+    sparse = {tensor.values.name: tensor for tensor in graph.sparse_initializer}
+    return {**{tensor.name: tensor for tensor in graph.initializer}, **sparse}
+
+
+@frozen
+class Scope:
+    """The names of one graph or function body, and all else that its nodes can see."""
+
+    library: Library
+    folder: Path | None
+    opsets: Opsets
+    values: dict[str, Value] = field(factory=dict)
+    initializers: Mapping[str, TensorProto | SparseTensorProto] = field(factory=dict)
+    builder: Builder | None = None
+    parent: Scope | None = None
+    arguments: Mapping[str, AttributeProto] = field(factory=dict)
+    """The attributes of the function call that is being inlined."""
+    omitted: frozenset[str] = frozenset()
+    """The function's inputs that the call leaves out."""
+    prefix: str = ""
+    """Sets the names inside one function call apart from those of another."""
+    depth: int = 0
+
+    def decode(self, tensor: TensorProto | SparseTensorProto) -> Array:
+        return decode_tensor(tensor, self.folder)
+
+    def inline(self, b: Builder, graph: GraphProto, arguments: Sequence[Value]) -> list[Value]:
+        """Translate a subgraph of one of this scope's nodes."""
+        initializers = initializers_of(graph)
+        names = [item.name for item in graph.input]
+        if len(arguments) > len(names) or set(names[len(arguments) :]) - initializers.keys():
+            raise InvalidModelError(
+                f"subgraph {graph.name!r} has {len(names)} inputs, but is given {len(arguments)}"
+            )
+        values = dict(zip(names, arguments, strict=False))
+        inner = evolve(self._deeper(), values=values, initializers=initializers, parent=self)
+        return inner.walk(b, graph.node, [output.name for output in graph.output])
+
+    def walk(self, b: Builder, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Value]:
+        scope = evolve(self, builder=b)
+        outer_origin = b.origin
+        for node in live_nodes(nodes, outputs):
+            scope._visit(b, node)
+        b.origin = outer_origin
+        return [scope._look_up(name) for name in outputs]
+
+    def _deeper(self) -> Scope:
+        if self.depth >= DEEPEST_NESTING:
+            raise LimitError(f"subgraphs and functions nest deeper than {DEEPEST_NESTING}")
+        return evolve(self, depth=self.depth + 1)
+
+    def _look_up(self, name: str) -> Value:
+        scope: Scope | None = self
+        while scope:
+            if name not in scope.values and name in scope.initializers and scope.builder:
+                origin, scope.builder.origin = scope.builder.origin, None
+                scope._define(name, scope.builder.constant(self.decode(scope.initializers[name])))
+                scope.builder.origin = origin
+            if name in scope.values:
+                return scope.values[name]
+            scope = scope.parent
+        raise InvalidModelError(f"value {name!r} is not defined")
+
+    def _define(self, name: str, value: Value) -> None:
+        self.values[name] = value
+        if value.name is None:
+            value.name = self.prefix + name
+
+    def _visit(self, b: Builder, proto: NodeProto) -> None:
+        target = self.library.resolve(proto, self.opsets)
+        outputs = _without_trailing_blanks(proto.output)
+        origin = b.origin = Origin(
+            proto.name and self.prefix + proto.name,
+            proto.op_type,
+            target.version if isinstance(target, Translation) else None,
+            tuple(name and self.prefix + name for name in outputs),
+        )
+        try:
+            names = _without_trailing_blanks("" if n in self.omitted else n for n in proto.input)
+            operands = [self._look_up(name) if name else None for name in names]
+            attributes = self._attributes(proto)
+            if isinstance(target, Translation):
+                results = self._translate(b, target, proto, operands, attributes)
+            else:
+                results = self._call(b, target, origin, operands, attributes)
+            self._bind(outputs, results)
+        except UnknownRankError as error:
+            raise UnsupportedError(f"{origin}: {error.message}.", _DECLARE_SHAPES) from error
+        except TypingError as error:
+            raise InvalidModelError(f"{origin}: {error.message}", error.hint) from error
+        except ConversionError as error:
+            raise type(error)(f"{origin}: {error.message}", error.hint) from error.__cause__
+
+    def _attributes(self, proto: NodeProto) -> dict[str, AttributeProto]:
+        """A reference to an attribute that the call omits is itself omitted."""
+        found = (
+            (a.name, self.arguments.get(a.ref_attr_name) if a.ref_attr_name else a)
+            for a in proto.attribute
+        )
+        return {name: attribute for name, attribute in found if attribute is not None}
+
+    def _bind(self, outputs: Sequence[str], results: Sequence[Value | None]) -> None:
+        for position, name in enumerate(outputs):
+            if not name:
+                continue
+            if position >= len(results) or (value := results[position]) is None:
+                raise InvalidModelError(f"it cannot make output {name!r}")
+            if name in self.values or name in self.initializers:
+                raise InvalidModelError(f"value {name!r} is defined twice")
+            self._define(name, value)
+
+    def _translate(
+        self,
+        b: Builder,
+        translation: Translation,
+        proto: NodeProto,
+        operands: Sequence[Value | None],
+        attributes: Mapping[str, AttributeProto],
+    ) -> Sequence[Value | None]:
+        schema, outputs = translation.schema, list(proto.output)
+        bound: dict[str, str] = {}
+        if schema:
+            schema.inputs.check_count(len(operands), len(proto.input))
+            schema.outputs.check_count(len(_without_trailing_blanks(outputs)), len(outputs))
+            schema.check_attributes(attributes)
+            schema.inputs.check_types(operands, bound)
+        node = Node(operands, attributes, outputs, schema, self)
+        made = translation.translator(b, node)
+        results = [made] if isinstance(made, Value) else made[: len(outputs)]
+        for lost in node._unread():
+            what = f"attribute {lost!r}" if isinstance(lost, str) else f"input {lost}"
+            raise UnsupportedError(f"{what} is not supported")
+        # Exporters wrote integer constants before the schema allowed them.
+        if schema and proto.op_type != "Constant":
+            schema.outputs.check_types(results, bound)
+        return results
+
+    def _call(
+        self,
+        b: Builder,
+        function: FunctionProto,
+        origin: Origin,
+        operands: Sequence[Value | None],
+        attributes: Mapping[str, AttributeProto],
+    ) -> Sequence[Value | None]:
+        if len(operands) > len(function.input):
+            raise InvalidModelError(
+                f"it has {len(operands)} inputs, and the function takes {len(function.input)}"
+            )
+        given = zip(function.input, operands, strict=False)
+        values = {name: value for name, value in given if value is not None}
+        inner = evolve(
+            self._deeper(),
+            opsets=self.library.opsets_of(function),
+            values=values,
+            omitted=frozenset(function.input) - values.keys(),
+            initializers={},
+            parent=None,
+            arguments={**{a.name: a for a in function.attribute_proto}, **attributes},
+            prefix=f"{origin.label}/",
+        )
+        results = inner.walk(b, function.node, function.output)
+        for value in results:
+            if value.name and value.name.startswith(inner.prefix):
+                value.name = None  # the caller's name for it is the one that users know
+        return results
+
+
+def _without_trailing_blanks(names: Iterable[str]) -> list[str]:
+    kept = list(names)
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept

@@ -1,0 +1,90 @@
+"""Reshape. Its 0 and -1 are resolved here, so that the IR sees only real sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ir import Builder, Value, dims
+from ir.dims import Size
+from ir.ops.reduce import PROD, SUM
+from ir.ops.rules import require_rank
+from opsets import Node, translates
+from opsets.errors import InvalidModelError
+
+_ONE_WILDCARD = "the target shape may have only one -1"
+
+
+@translates("Reshape", 1)
+def reshape_1(b: Builder, node: Node) -> Value:
+    (x,) = node.inputs
+    return _reshape(b, x, b.vector(node.integers("shape")), allow_zero=False)
+
+
+@translates("Reshape", 5, 13, 14, 19, 21, 23, 24, 25)
+def reshape_5(b: Builder, node: Node) -> Value:
+    x, target = node.inputs
+    return _reshape(b, x, target, node.flag("allowzero"))
+
+
+def _reshape(b: Builder, x: Value, target: Value, allow_zero: bool) -> Value:
+    if target.type.shape is None:
+        target = b.reshape(target, b.reshape(b.count(target), [1]))
+    require_rank(target, "the target shape", 1, 1)
+    if target.tensor.static_size is None:
+        return b.reshape(x, _resolve_at_run_time(b, x, target, allow_zero))
+    sizes = list(b.sizes(target))
+    if allow_zero and 0 in sizes and -1 in sizes:
+        raise InvalidModelError("with allowzero, the target shape cannot have both 0 and -1")
+    if not allow_zero:
+        sizes = [_copy_if_zero(b, x, axis, size) for axis, size in enumerate(sizes)]
+    return b.reshape(x, _fill_wildcard(b, x, sizes))
+
+
+def _copy_if_zero(b: Builder, x: Value, axis: int, size: Size) -> Size:
+    if b.decide(dims.equal(size, 0)) is False:
+        return size
+    if x.type.shape is None:
+        old = b.size(_sizes_at(b, x, b.scalar(axis)))
+    elif axis < x.rank:
+        old = x.shape[axis]
+    else:
+        if not dims.reads_data(size):
+            b.require(dims.at_most(1, size), f"a 0 cannot copy axis {axis} of {x.type}")
+        return size
+    if size == 0 or dims.reads_data(size) or dims.reads_data(old):
+        return dims.where(dims.equal(size, 0), old, size)
+    if not b.decide(dims.at_most(old, size)):
+        reason = f"a computed 0 in the target shape would copy axis {axis} of {x.type}"
+        b.require(dims.at_most(dims.minimum(old, 1), size), reason)
+    return size
+
+
+def _fill_wildcard(b: Builder, x: Value, sizes: Sequence[Size]) -> list[Size]:
+    wild = [
+        dims.indicator(dims.equal(size, -1)) if dims.reads_data(size) else int(size == -1)
+        for size in sizes
+    ]
+    if all(flag == 0 for flag in wild):
+        return list(sizes)
+    b.require(dims.at_most(dims.total(wild), 1), _ONE_WILDCARD)
+    pairs = [(dims.equal(flag, 1), size) for flag, size in zip(wild, sizes, strict=True)]
+    others = dims.product(dims.where(is_wild, 1, size) for is_wild, size in pairs)
+    if others == 0:
+        raise InvalidModelError("-1 is ambiguous beside a size of 0")
+    rest = b.size(b.count(x)) // others
+    return [dims.where(is_wild, rest, size) for is_wild, size in pairs]
+
+
+def _resolve_at_run_time(b: Builder, x: Value, target: Value, allow_zero: bool) -> Value:
+    if not allow_zero:
+        target = b.select(b.eq(target, 0), _sizes_at(b, x, b.iota(target.shape[0])), target)
+    wild = b.eq(target, -1)
+    b.check(b.le(b.reduce(SUM, b.cast(wild, target.dtype), None), 1), _ONE_WILDCARD)
+    others = b.reduce(PROD, b.select(wild, 1, target), None)
+    return b.select(wild, b.div(b.count(x), b.max(others, 1)), target)
+
+
+def _sizes_at(b: Builder, x: Value, axes: Value) -> Value:
+    """The sizes of these axes of ``x``; 0 past its last."""
+    sizes = b.shape_of(x)
+    return b.gather(b.concat([sizes, b.vector([0])], 0), b.min(axes, sizes.shape[0]))
