@@ -59,7 +59,7 @@ def test_axes_and_keepdims(operator, version, axes):
 def test_every_dtype_of_the_schema(operator, version):
     allowed = defs.get_schema(operator, version).inputs[0].types
     for dtype in dtypes.NUMBERS | {dtypes.BOOL}:
-        x = np.maximum(X - 1, 1).astype(dtype)
+        x = X.astype(np.int8).astype(dtype)
         if f"tensor({dtypes.spell(dtype)})" in allowed:
             expected = FORMULAS[operator](x.astype(float), axis=1, keepdims=True).astype(dtype)
             check_reduction(operator, version, x, [1], expected)
