@@ -1,0 +1,86 @@
+"""The greatest or least elements along an axis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from attrs import frozen
+
+from ir import dims
+from ir.dims import Size
+from ir.dtypes import FLOATS, INT64, NUMBERS, Array
+from ir.ops.base import Composite
+from ir.ops.rules import check_axes, common_dtype, element_count, replaced
+from ir.types import TensorType, Type
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Value
+
+_SORTED_WHOLE = 64  # a row this short is quicker to sort than to select from
+
+
+@frozen
+class TopK(Composite):
+    """The ``k`` largest or smallest elements along ``axis``, best first, and their indices.
+
+    ``k`` is an int64 scalar. Of equal elements the earlier comes first; NaN is the largest of all.
+    """
+
+    widens = True
+
+    axis: int
+    largest: bool
+
+    def infer(self, b: Emitter, x: Value, k: Value) -> tuple[Type, ...]:
+        check_axes([self.axis], x.rank)
+        count, length = b.size(k), x.shape[self.axis]
+        b.require(dims.at_most(0, count), "k cannot be negative")
+        b.require(dims.at_most(count, length), f"k cannot exceed axis {self.axis} of {x.type}")
+        shape = replaced(x.shape, self.axis, count)
+        return TensorType(common_dtype(x, among=NUMBERS), shape), TensorType(INT64, shape)
+
+    def evaluate(self, x: Array, k: Array) -> tuple[Array, Array]:
+        rows, count = np.moveaxis(x, self.axis, -1), k.item()
+        if rows.shape[-1] <= _SORTED_WHOLE or count == 0 or np.isnan(rows).any():
+            best = self._ranking(rows)[..., :count]
+        else:
+            chosen = self._selection(rows, count)
+            order = self._ranking(np.take_along_axis(rows, chosen, -1))
+            best = np.take_along_axis(chosen, order, -1)
+        indices = np.moveaxis(best, -1, self.axis).astype(INT64, copy=False)
+        return np.take_along_axis(x, indices, self.axis), indices
+
+    def _ranking(self, rows: Array) -> Array:
+        if not self.largest:
+            return np.argsort(rows, kind="stable")
+        return rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], kind="stable")[..., ::-1]
+
+    def _selection(self, rows: Array, count: int) -> Array:
+        """Where the best elements of each row are, from left to right, in linear time."""
+        if self.largest:
+            rows = -rows if rows.dtype in FLOATS else ~rows
+        worst = np.partition(rows, count - 1)[..., count - 1 : count]
+        taken = rows <= worst
+        surplus = taken.sum(-1, keepdims=True) - count
+        if surplus.any():
+            tied = rows == worst
+            taken &= ~tied | (tied[..., ::-1].cumsum(-1)[..., ::-1] > surplus)
+        return (np.flatnonzero(taken) % rows.shape[-1]).reshape(*rows.shape[:-1], count)
+
+    def decompose(self, b: Emitter, x: Value, k: Value) -> tuple[Value, Value]:
+        axis = self.axis
+        if self.largest:
+            # Negation would overflow integers and misplace NaN, so the order is mirrored.
+            mirrored = b.reverse(b.argsort(b.reverse(x, axis), axis), axis)
+            ranking = b.sub(x.shape[axis] - 1, mirrored)
+        else:
+            ranking = b.argsort(x, axis)
+        best = b.slice(ranking, axis, 0, b.size(k))
+        others = [b.positions(size, i, x.rank) for i, size in enumerate(x.shape)]
+        return b.gather(x, *replaced(others, axis, best)), best
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return element_count(operands[0])
