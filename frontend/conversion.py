@@ -11,6 +11,7 @@ from ir import Graph, TransformError, dtypes
 from ir.errors import Hint, Option
 from ir.passes.retype import retype
 from opsets.engine.model import Shapes, translate_model
+from opsets.engine.registry import Translators
 from opsets.errors import UnsupportedError
 
 DtypePolicy: TypeAlias = Literal["reject", "float32", "keep"]
@@ -26,19 +27,23 @@ def convert(
     constants: Mapping[str, Any] | None = None,
     freeze_defaults: bool = False,
     unsupported_dtypes: DtypePolicy = "reject",
+    translators: Translators | None = None,
 ) -> Graph:
     """Lower an ONNX model, given as a proto, bytes or a path, to the IR.
 
     ``shapes`` replaces declared input shapes, and ``constants`` binds inputs now. With
     ``freeze_defaults``, an input that has an initializer becomes a constant. double and bfloat16
-    are rejected, computed in float32 or kept, as ``unsupported_dtypes`` says.
+    are rejected, computed in float32 or kept, as ``unsupported_dtypes`` says. ``translators``
+    serve this conversion alone, and come before all others.
     """
     if unsupported_dtypes not in get_args(DtypePolicy):
         raise ValueError(
             f"unsupported_dtypes is {unsupported_dtypes!r}, not one of {get_args(DtypePolicy)}"
         )
-    proto, folder = load(model)
-    graph = translate_model(proto, folder, shapes or {}, constants or {}, freeze_defaults)
+    proto, path = load(model)
+    graph = translate_model(
+        proto, path, shapes or {}, constants or {}, freeze_defaults, translators
+    )
     return graph if unsupported_dtypes == "keep" else _for_default_target(graph, unsupported_dtypes)
 
 

@@ -11,6 +11,7 @@ from attrs import field, frozen
 
 from ir.dims import Size
 from ir.dtypes import Array
+from ir.mapped import Portable
 from ir.types import TensorType, Type
 
 if TYPE_CHECKING:
@@ -122,6 +123,9 @@ class Input(Op):
 
     default: Array | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Input, (None if self.default is None else Portable(self.default),)
+
 
 @frozen(eq=False)
 class Constant(Op):
@@ -139,7 +143,7 @@ class Constant(Op):
         return self.array
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Constant, (self.array,)
+        return Constant, (Portable(self.array),)
 
 
 def as_tuple(results: Any) -> tuple[Any, ...]:

@@ -12,9 +12,12 @@ from onnx import ModelProto, ValueInfoProto
 
 from ir import Builder, Graph, InputError, TensorType, Type, dims
 from ir.dims import Size
+from ir.dtypes import Array
 from ir.feeds import admit
 from ir.types import VARYING
 from opsets.engine.library import Library
+from opsets.engine.registry import Translators
+from opsets.engine.survey import require_text, survey
 from opsets.engine.types import decode_type
 from opsets.engine.walker import Scope, initializers_of
 from opsets.errors import ConversionError, InvalidModelError
@@ -27,17 +30,19 @@ _FIRST_IR_WITH_DEFAULTS = 4
 
 def translate_model(
     model: ModelProto,
-    folder: Path | None,
+    path: Path | None,
     shapes: Shapes,
     constants: Mapping[str, Any],
     freeze_defaults: bool,
+    translators: Translators | None = None,
 ) -> Graph:
-    graph, library = model.graph, Library(model)
+    graph, library = model.graph, Library(model, translators)
     outputs = [output.name for output in graph.output]
-    library.survey(graph.node, outputs)
-    b = Builder(graph.name or "main")
-    scope = Scope(library, folder, library.opsets, initializers=initializers_of(graph))
     names = [item.name for item in graph.input]
+    require_text(graph.name, *names, *outputs)
+    survey(model, library)
+    b = Builder(graph.name or "main")
+    scope = Scope(library, path, library.opsets, initializers=initializers_of(graph))
     for name in (shapes.keys() | constants.keys()) - set(names):
         raise InputError(f"there is no input {name!r}; the inputs are {names}")
     frozen = freeze_defaults or model.ir_version < _FIRST_IR_WITH_DEFAULTS
@@ -50,16 +55,23 @@ def translate_model(
                 _bound(name, _input_type(item, shapes), constants[name])
             )
             scope.values[name].name = name
-        elif initializer is None or not frozen:
+        elif initializer is None or not frozen or name in shapes:
             default = None if initializer is None else scope.decode(initializer)
-            scope.values[name] = b.input(name, _input_type(item, shapes), default)
+            scope.values[name] = b.input(name, _input_type(item, shapes, default), default)
     results = scope.walk(b, graph.node, outputs)
     return b.finish(dict(zip(outputs, results, strict=True)), _metadata(model))
 
 
-def _input_type(item: ValueInfoProto, shapes: Shapes) -> Type:
+def _input_type(item: ValueInfoProto, shapes: Shapes, default: Array | None = None) -> Type:
     try:
-        declared = decode_type(item.type)
+        untyped = item.type.WhichOneof("value") is None
+        declared = (
+            TensorType.of(default) if default is not None and untyped else decode_type(item.type)
+        )
+        if default is not None and default.dtype != declared.dtype:
+            raise InvalidModelError(
+                f"it is {declared}, but its default is {TensorType.of(default)}"
+            )
     except ConversionError as error:
         raise type(error)(f"input {item.name!r}: {error.message}") from None
     if item.name not in shapes:

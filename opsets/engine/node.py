@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from onnx import AttributeProto, GraphProto, SparseTensorProto, TensorProto
 
@@ -24,6 +24,13 @@ class Surroundings(Protocol):
     def decode(self, tensor: TensorProto | SparseTensorProto) -> Array: ...
 
     def inline(self, b: Builder, graph: GraphProto, arguments: Sequence[Value]) -> list[Value]: ...
+
+
+class Attribute(NamedTuple):
+    """``home`` is where it was written: a function's caller may have passed it in."""
+
+    proto: AttributeProto
+    home: Surroundings
 
 
 class Body:
@@ -47,7 +54,7 @@ class Node:
     def __init__(
         self,
         operands: Sequence[Value | None],
-        attributes: Mapping[str, AttributeProto],
+        attributes: Mapping[str, Attribute],
         outputs: Sequence[str],
         schema: Schema | None,
         surroundings: Surroundings,
@@ -154,14 +161,16 @@ class Node:
         return decode_type(_required(name, self._find(name, AttributeProto.TYPE_PROTO)).tp)
 
     def graph(self, name: str) -> Body:
-        return Body(_required(name, self._find(name, AttributeProto.GRAPH)).g, self._surroundings)
+        found = _required(name, self._find(name, AttributeProto.GRAPH))
+        return Body(found.g, self._attributes[name].home)
 
     def _find(self, name: str, type: int) -> AttributeProto | None:
         self._read.add(name)
         if name not in self._attributes:
             return self._schema.defaults.get(name) if self._schema else None
-        check_attribute_type(self._attributes[name], type)
-        return self._attributes[name]
+        found = self._attributes[name].proto
+        check_attribute_type(found, type)
+        return found
 
     def _unread(self) -> list[str | int]:
         """The attributes, and the positions of inputs, that would be lost."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TypeAlias, TypeVar
@@ -15,14 +14,15 @@ from ir import Builder, Value
 from opsets import families
 from opsets.engine.node import Node
 from opsets.engine.schema import Schema, canonical_domain, find_schema
+from opsets.errors import ConversionError
+
+ENTRY_POINT_GROUP = "onnx_frontend.translators"
 
 Results: TypeAlias = Value | Sequence[Value | None]
 """A value for each output. Extra ones are dropped, and one that the node omits may be None."""
 
 Translator: TypeAlias = Callable[[Builder, Node], Results]
 _T = TypeVar("_T", bound=Translator)
-
-_TRANSLATORS: defaultdict[tuple[str, str], dict[int, Translator]] = defaultdict(dict)
 
 
 @frozen
@@ -34,32 +34,54 @@ class Translation:
     schema: Schema | None
 
 
+class Translators:
+    """A set of translators. One that is passed to ``convert`` serves that conversion alone."""
+
+    def __init__(self) -> None:
+        self._claimed: dict[tuple[str, str], dict[int, Translator]] = {}
+
+    def translates(self, operator: str, *versions: int, domain: str = "") -> Callable[[_T], _T]:
+        """Register a translator for an operator's versions: the opsets at which it changed."""
+
+        def register(translator: _T) -> _T:
+            claimed = self._claimed.setdefault((canonical_domain(domain), operator), {})
+            if taken := claimed.keys() & versions:
+                raise ValueError(f"{operator}-{min(taken)} already has a translator")
+            claimed.update(dict.fromkeys(versions, translator))
+            return translator
+
+        return register
+
+    def _find(self, domain: str, operator: str, opset: int) -> Translation | None:
+        """An operator with no schema at this opset goes by the versions that were registered."""
+        claimed = self._claimed.get((domain, operator))
+        if not claimed:
+            return None
+        schema = find_schema(domain, operator, opset)
+        version = schema.version if schema else max((v for v in claimed if v <= opset), default=0)
+        return Translation(claimed[version], version, schema) if version in claimed else None
+
+
+_EVERYWHERE = Translators()
+
+
 def translates(operator: str, *versions: int, domain: str = "") -> Callable[[_T], _T]:
-    """Register a translator for an operator's versions: each is a schema's ``since_version``."""
-
-    def register(translator: _T) -> _T:
-        claimed = _TRANSLATORS[canonical_domain(domain), operator]
-        if taken := claimed.keys() & versions:
-            raise ValueError(f"{operator}-{min(taken)} already has a translator")
-        claimed.update(dict.fromkeys(versions, translator))
-        return translator
-
-    return register
+    """Register a translator for every conversion. A version is a schema's ``since_version``."""
+    return _EVERYWHERE.translates(operator, *versions, domain=domain)
 
 
 def find_translation(domain: str, operator: str, opset: int) -> Translation | None:
-    """An operator with no schema at this opset goes by the versions that were registered for it."""
     _import_families()
-    claimed = _TRANSLATORS.get((domain, operator), {})
-    schema = find_schema(domain, operator, opset)
-    version = schema.version if schema else max((v for v in claimed if v <= opset), default=0)
-    return Translation(claimed[version], version, schema) if version in claimed else None
+    if found := _EVERYWHERE._find(domain, operator, opset):
+        return found
+    _import_plugins()
+    return _EVERYWHERE._find(domain, operator, opset)
 
 
 def registered() -> Iterator[tuple[str, str, int]]:
     """The domain, operator and version of everything that has a translator."""
     _import_families()
-    for (domain, operator), claimed in sorted(_TRANSLATORS.items()):
+    for (domain, operator), claimed in sorted(_EVERYWHERE._claimed.items()):
         yield from ((domain, operator, version) for version in sorted(claimed))
 
 
@@ -67,3 +89,15 @@ def registered() -> Iterator[tuple[str, str, int]]:
 def _import_families() -> None:
     for module in pkgutil.walk_packages(families.__path__, f"{families.__name__}."):
         importlib.import_module(module.name)
+
+
+@cache
+def _import_plugins() -> None:
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            entry.load()
+        except Exception as error:
+            message = f"the translators of {entry.name!r} ({entry.value}) failed to load: {error}"
+            raise ConversionError(message) from error

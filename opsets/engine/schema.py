@@ -30,6 +30,7 @@ def versions_of(operator: str, domain: str = "") -> list[int]:
 
 @cache
 def find_schema(domain: str, operator: str, opset: int) -> Schema | None:
+    opset = max(0, min(opset, 2**31 - 1))
     known = defs.has(operator, opset, domain)
     return Schema(defs.get_schema(operator, opset, domain)) if known else None
 

@@ -33,4 +33,6 @@ def decode_type(proto: TypeProto) -> Type:
 def _decode_dim(dim: TensorShapeProto.Dimension) -> Size:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else VARYING
+    if isinstance(dim.dim_param, bytes):
+        raise InvalidModelError(f"the dim name {dim.dim_param!r} is not UTF-8 text")
     return VARYING if dim.dim_param in ("", "?", "-1") else dims.symbol(dim.dim_param)

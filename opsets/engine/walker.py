@@ -7,7 +7,6 @@ from pathlib import Path
 
 from attrs import evolve, field, frozen
 from onnx import (
-    AttributeProto,
     FunctionProto,
     GraphProto,
     NodeProto,
@@ -19,20 +18,26 @@ from ir import Builder, Origin, Value
 from ir.dtypes import Array
 from ir.errors import Hint, Option, TypingError, UnknownRankError
 from opsets.engine.library import Library, Opsets
-from opsets.engine.node import Node
+from opsets.engine.node import Attribute, Node
 from opsets.engine.ordering import live_nodes
 from opsets.engine.registry import Translation
-from opsets.engine.tensors import decode_tensor
+from opsets.engine.survey import require_depth
+from opsets.engine.tensors import decode_tensor, name_of
 from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
-
-DEEPEST_NESTING = 64
 
 _DECLARE_SHAPES = Hint("If an input's shape decides it, declare that with {}.", (Option("shapes"),))
 
 
 def initializers_of(graph: GraphProto) -> dict[str, TensorProto | SparseTensorProto]:
-    sparse = {tensor.values.name: tensor for tensor in graph.sparse_initializer}
-    return {**{tensor.name: tensor for tensor in graph.initializer}, **sparse}
+    found: dict[str, TensorProto | SparseTensorProto] = {}
+    tensors: list[TensorProto | SparseTensorProto] = [*graph.initializer, *graph.sparse_initializer]
+    for tensor in tensors:
+        if (
+            found.setdefault(name_of(tensor), tensor) is not tensor
+            and found[name_of(tensor)] != tensor
+        ):
+            raise InvalidModelError(f"initializer {name_of(tensor)!r} is defined twice")
+    return found
 
 
 @frozen
@@ -40,13 +45,13 @@ class Scope:
     """The names of one graph or function body, and all else that its nodes can see."""
 
     library: Library
-    folder: Path | None
+    model_path: Path | None
     opsets: Opsets
     values: dict[str, Value] = field(factory=dict)
     initializers: Mapping[str, TensorProto | SparseTensorProto] = field(factory=dict)
     builder: Builder | None = None
     parent: Scope | None = None
-    arguments: Mapping[str, AttributeProto] = field(factory=dict)
+    arguments: Mapping[str, Attribute] = field(factory=dict)
     """The attributes of the function call that is being inlined."""
     omitted: frozenset[str] = frozenset()
     """The function's inputs that the call leaves out."""
@@ -55,7 +60,7 @@ class Scope:
     depth: int = 0
 
     def decode(self, tensor: TensorProto | SparseTensorProto) -> Array:
-        return decode_tensor(tensor, self.folder)
+        return decode_tensor(tensor, self.model_path)
 
     def inline(self, b: Builder, graph: GraphProto, arguments: Sequence[Value]) -> list[Value]:
         """Translate a subgraph of one of this scope's nodes."""
@@ -65,6 +70,8 @@ class Scope:
             raise InvalidModelError(
                 f"subgraph {graph.name!r} has {len(names)} inputs, but is given {len(arguments)}"
             )
+        if len(set(names)) < len(names):
+            raise InvalidModelError(f"subgraph {graph.name!r} lists an input twice")
         values = dict(zip(names, arguments, strict=False))
         inner = evolve(self._deeper(), values=values, initializers=initializers, parent=self)
         return inner.walk(b, graph.node, [output.name for output in graph.output])
@@ -78,8 +85,7 @@ class Scope:
         return [scope._look_up(name) for name in outputs]
 
     def _deeper(self) -> Scope:
-        if self.depth >= DEEPEST_NESTING:
-            raise LimitError(f"subgraphs and functions nest deeper than {DEEPEST_NESTING}")
+        require_depth(self.depth + 1)  # a graph that is passed to a function escapes the survey
         return evolve(self, depth=self.depth + 1)
 
     def _look_up(self, name: str) -> Value:
@@ -123,12 +129,18 @@ class Scope:
             raise InvalidModelError(f"{origin}: {error.message}", error.hint) from error
         except ConversionError as error:
             raise type(error)(f"{origin}: {error.message}", error.hint) from error.__cause__
+        except MemoryError as error:
+            raise LimitError(f"{origin}: there is not enough memory to convert it") from error
+        except (ArithmeticError, LookupError, ValueError) as error:
+            fault = f"its attributes and operands do not fit together ({error})"
+            raise InvalidModelError(f"{origin}: {fault}") from error
 
-    def _attributes(self, proto: NodeProto) -> dict[str, AttributeProto]:
+    def _attributes(self, proto: NodeProto) -> dict[str, Attribute]:
         """A reference to an attribute that the call omits is itself omitted."""
         found = (
-            (a.name, self.arguments.get(a.ref_attr_name) if a.ref_attr_name else a)
+            (a.name, self.arguments.get(a.ref_attr_name) if a.ref_attr_name else Attribute(a, self))
             for a in proto.attribute
+            if a.name[:2] != "__"  # ONNX leaves such names to tools, for their own notes
         )
         return {name: attribute for name, attribute in found if attribute is not None}
 
@@ -148,14 +160,14 @@ class Scope:
         translation: Translation,
         proto: NodeProto,
         operands: Sequence[Value | None],
-        attributes: Mapping[str, AttributeProto],
+        attributes: Mapping[str, Attribute],
     ) -> Sequence[Value | None]:
         schema, outputs = translation.schema, list(proto.output)
         bound: dict[str, str] = {}
         if schema:
             schema.inputs.check_count(len(operands), len(proto.input))
             schema.outputs.check_count(len(_without_trailing_blanks(outputs)), len(outputs))
-            schema.check_attributes(attributes)
+            schema.check_attributes({name: given.proto for name, given in attributes.items()})
             schema.inputs.check_types(operands, bound)
         node = Node(operands, attributes, outputs, schema, self)
         made = translation.translator(b, node)
@@ -174,7 +186,7 @@ class Scope:
         function: FunctionProto,
         origin: Origin,
         operands: Sequence[Value | None],
-        attributes: Mapping[str, AttributeProto],
+        attributes: Mapping[str, Attribute],
     ) -> Sequence[Value | None]:
         if len(operands) > len(function.input):
             raise InvalidModelError(
@@ -189,7 +201,8 @@ class Scope:
             omitted=frozenset(function.input) - values.keys(),
             initializers={},
             parent=None,
-            arguments={**{a.name: a for a in function.attribute_proto}, **attributes},
+            arguments={a.name: Attribute(a, self) for a in function.attribute_proto}
+            | dict(attributes),
             prefix=f"{origin.label}/",
         )
         results = inner.walk(b, function.node, function.output)
