@@ -25,7 +25,7 @@ def fold(op: Op, operands: Sequence[Value], types: Sequence[Type]) -> Sequence[A
         return None
     if any(array.size > SMALL and is_mapped(array) for array in arrays):
         return None
-    budget = max(SMALL, sum(array.size for array in arrays))
+    budget = SMALL if op.expands else max(SMALL, sum(array.size for array in arrays))
     if not all(isinstance(t, TensorType) and (t.static_size or 0) <= budget for t in types):
         return None
     try:

@@ -36,6 +36,9 @@ class Op:
     pure: ClassVar[bool] = True
     """False for a random op, which is never folded or merged."""
 
+    expands: ClassVar[bool] = False
+    """True for an op that unpacks compact data, which is folded only if the result is small."""
+
     guards: ClassVar[bool] = False
     """True for an op that must run although nothing reads it."""
 
