@@ -62,7 +62,7 @@ def _reduced_shape(
     return tuple(1 if i in axes else d for i, d in enumerate(shape) if keepdims or i not in axes)
 
 
-def _combine(combiner: Combiner, x: Array, axes: tuple[int, ...] | None, keepdims: bool) -> Array:
+def combine(combiner: Combiner, x: Array, axes: tuple[int, ...] | None, keepdims: bool) -> Array:
     # NumPy adds pairwise only along a contiguous axis; elsewhere float32 sums would drift.
     drifts = combiner is SUM and x.dtype == np.float32 and not _sums_pairwise(x, axes)
     combined = combiner.ufunc.reduce(
@@ -98,7 +98,7 @@ class Reduce(Op):
         return TensorType(dtype, _reduced_shape(x.tensor.shape, self.axes, self.keepdims))
 
     def evaluate(self, x: Array) -> Array:
-        return _combine(self.combiner, x, self.axes, self.keepdims)
+        return combine(self.combiner, x, self.axes, self.keepdims)
 
     def simplify(self, b: Emitter, x: Value) -> Value | None:
         return x if self.axes == () else None
@@ -107,10 +107,10 @@ class Reduce(Op):
         if x.size == 0:
             return None
         extreme = {MAX: dims.maximum, MIN: dims.minimum}.get(self.combiner)
-        combine = np.frompyfunc(extreme, 2, 1) if extreme else self.combiner.ufunc
+        merge = np.frompyfunc(extreme, 2, 1) if extreme else self.combiner.ufunc
         axes = tuple(range(x.ndim)) if self.axes is None else self.axes
         for axis in axes:
-            x = combine.reduce(x, axis, keepdims=True)
+            x = merge.reduce(x, axis, keepdims=True)
         return x if self.keepdims else x.squeeze(axes)
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
@@ -131,7 +131,7 @@ class Mean(Composite):
         return TensorType(dtype, _reduced_shape(x.tensor.shape, self.axes, self.keepdims))
 
     def evaluate(self, x: Array) -> Any:
-        sums = _combine(SUM, x, self.axes, self.keepdims)
+        sums = combine(SUM, x, self.axes, self.keepdims)
         return sums / (x.size // max(sums.size, 1))
 
     def simplify(self, b: Emitter, x: Value) -> Value | None:

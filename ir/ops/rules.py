@@ -63,6 +63,16 @@ def require_shape(b: Emitter, found: Shape, expected: Shape, what: str) -> None:
         b.require(dims.equal(one, other), reason)
 
 
+def require_broadcast(b: Emitter, found: Shape, target: Shape, what: str) -> None:
+    """Broadcasting in one direction: ``found`` may be repeated, and ``target`` may not."""
+    reason = f"{what} has shape {spell_shape(found)}, and must broadcast to {spell_shape(target)}"
+    if len(found) > len(target):
+        raise TypingError(reason)
+    for size, wanted in zip(reversed(found), reversed(target), strict=False):
+        if size not in (1, wanted):
+            b.require(dims.equal(dims.where(dims.equal(size, 1), wanted, size), wanted), reason)
+
+
 def require_rank(value: Value, what: str, least: int, most: int | None = None) -> None:
     """``most`` is None where there is no upper limit."""
     if value.rank < least or (most is not None and value.rank > most):
