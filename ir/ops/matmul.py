@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ir import dims
 from ir.dims import Size
-from ir.dtypes import NUMBERS, Array
+from ir.dtypes import FLOAT32, FLOAT64, INT64, INTEGERS, NUMBERS, Array
 from ir.ops.base import Op
 from ir.ops.rules import broadcast_shapes, common_dtype, element_count, require_rank
 from ir.types import TensorType, Type
@@ -17,6 +18,9 @@ from ir.types import TensorType, Type
 if TYPE_CHECKING:
     from ir.building.emitter import Emitter
     from ir.graph import Value
+
+# Every integer of at most this magnitude is a float of that dtype.
+_EXACT_UP_TO = {FLOAT32: 2**24, FLOAT64: 2**53}
 
 
 class Matmul(Op):
@@ -33,7 +37,30 @@ class Matmul(Op):
         return TensorType(common_dtype(x, y, among=NUMBERS), (*stack, x.shape[-2], y.shape[-1]))
 
     def evaluate(self, x: Array, y: Array) -> Any:
-        return np.matmul(x, y)
+        return _integer_product(x, y) if x.dtype in INTEGERS else product(x, y)
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(results[0]) * operands[0].shape[-1]
+
+
+def product(x: Array, y: Array) -> Any:
+    """``np.matmul``, with one GEMM, not one per matrix, where the whole stack shares ``y``."""
+    if y.ndim != 2 or x.ndim == 2:
+        return np.matmul(x, y)
+    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    return np.matmul(rows, y).reshape(*x.shape[:-1], y.shape[1])
+
+
+def _integer_product(x: Array, y: Array) -> Any:
+    """BLAS has only floats, and they are exact if no partial sum can outgrow their mantissa."""
+    bound = _magnitude(x) * _magnitude(y) * x.shape[-1]
+    for dtype, limit in _EXACT_UP_TO.items():
+        if bound <= limit:
+            exact = product(x.astype(dtype), y.astype(dtype))
+            fits = x.dtype.kind == "i" and bound <= np.iinfo(x.dtype).max
+            return (exact if fits else exact.astype(INT64)).astype(x.dtype, copy=False)
+    return product(x, y)
+
+
+def _magnitude(x: Array) -> int:
+    return max(int(x.max()), -int(x.min())) if x.size else 0
