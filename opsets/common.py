@@ -24,7 +24,7 @@ def flat(b: Builder, x: Value) -> Value:
     return b.reshape(x, b.reshape(b.count(x), [1]))
 
 
-def axes_mask(b: Builder, axes: Value, rank: int) -> Value:
+def axes_mask(b: Builder, axes: Value, rank: dims.Size) -> Value:
     """For each of ``rank`` axes, whether an operand that is known only at run time names it."""
     axes = flat(b, axes)
     counted = b.select(b.lt(axes, 0), b.add(axes, rank), axes)

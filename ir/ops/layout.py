@@ -184,10 +184,7 @@ class Pad(Op):
 
     def infer(self, b: Emitter, x: Value, fill: Value, before: Value, after: Value) -> Type:
         require_shape(b, fill.shape, (), "the fill value")
-        margins = (checked_sizes(b, b.sizes(side)) for side in (before, after))
-        return TensorType(
-            common_dtype(x, fill), map(dims.total, zip(x.shape, *margins, strict=True))
-        )
+        return TensorType(common_dtype(x, fill), padded_shape(b, x, before, after))
 
     def evaluate(self, x: Array, fill: Array, before: Array, after: Array) -> Array:
         axes = list(zip(as_shape(before), x.shape, as_shape(after), strict=True))
@@ -198,4 +195,15 @@ class Pad(Op):
     def simplify(
         self, b: Emitter, x: Value, fill: Value, before: Value, after: Value
     ) -> Value | None:
-        return x if all(size == 0 for size in (*b.sizes(before), *b.sizes(after))) else None
+        return x if adds_nothing(b, before, after) else None
+
+
+def padded_shape(b: Emitter, x: Value, before: Value, after: Value) -> Shape:
+    for side in (before, after):
+        require_shape(b, side.shape, (x.rank,), "the list of margins")
+    margins = (checked_sizes(b, b.sizes(side)) for side in (before, after))
+    return tuple(map(dims.total, zip(x.shape, *margins, strict=True)))
+
+
+def adds_nothing(b: Emitter, before: Value, after: Value) -> bool:
+    return all(size == 0 for size in (*b.sizes(before), *b.sizes(after)))

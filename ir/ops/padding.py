@@ -1,0 +1,60 @@
+"""Padding with the tensor's own elements."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from attrs import frozen
+
+from ir import dims
+from ir.dims import Size
+from ir.ops.base import Composite
+from ir.ops.layout import adds_nothing, padded_shape
+from ir.types import TensorType, Type
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Value
+
+
+class Border(Enum):
+    """How ``a b c`` goes on past its end."""
+
+    EDGE = "edge"  # c c c
+    REFLECT = "reflect"  # b a b
+    WRAP = "wrap"  # a b c
+
+
+@frozen
+class PadMode(Composite):
+    """Extend each axis by ``before`` and ``after`` of its own elements; no count is negative."""
+
+    border: Border
+
+    def infer(self, b: Emitter, x: Value, before: Value, after: Value) -> Type:
+        shape = padded_shape(b, x, before, after)
+        for axis, (old, new) in enumerate(zip(x.shape, shape, strict=True)):
+            if old == 0:
+                b.require(dims.equal(new, 0), f"axis {axis} is empty, and has nothing to pad with")
+        return TensorType(x.dtype, shape)
+
+    def simplify(self, b: Emitter, x: Value, before: Value, after: Value) -> Value | None:
+        return x if adds_nothing(b, before, after) else None
+
+    def decompose(self, b: Emitter, x: Value, before: Value, after: Value) -> Value:
+        axes = zip(b.sizes(before), x.shape, b.sizes(after), strict=True)
+        for axis, (front, size, back) in enumerate(axes):
+            if (front, back) != (0, 0):
+                positions = b.sub(b.iota(front + size + back), front)
+                x = b.take(x, self._sources(b, positions, size), axis)
+        return x
+
+    def _sources(self, b: Emitter, positions: Value, size: Size) -> Value:
+        if self.border is Border.EDGE:
+            return b.clamp(positions, 0, size - 1)
+        if self.border is Border.WRAP:
+            return b.rem(positions, dims.maximum(size, 1))  # negative ones count from the end
+        period = dims.maximum(2 * size - 2, 1)
+        phase = b.rem(b.abs(positions), period)
+        return b.min(phase, b.sub(period, phase))

@@ -1,0 +1,1 @@
+"""Operators that make, rearrange and index tensors without computing on their elements."""

@@ -1,0 +1,70 @@
+"""Slice. Its clamping and negative steps are resolved here: the IR slices only what exists."""
+
+from __future__ import annotations
+
+from ir import Builder, Value, dims
+from ir.dims import Size
+from opsets import Node, translates
+from opsets.families.tensors.operands import as_vector, per_axis
+
+_INT32_MAX = 2**31 - 1
+_INT64_MAX = 2**63 - 1
+
+
+@translates("Slice", 1)
+def slice_1(b: Builder, node: Node) -> Value:
+    starts, ends = b.vector(node.integers("starts")), b.vector(node.integers("ends"))
+    axes = b.vector(node.integers("axes")) if node.has("axes") else None
+    return _slice(b, node.input(0), starts, ends, axes, None)
+
+
+@translates("Slice", 10, 11, 13)
+def slice_10(b: Builder, node: Node) -> Value:
+    x, starts, ends = node.inputs
+    return _slice(b, x, starts, ends, node.optional("axes"), node.optional("steps"))
+
+
+def _slice(
+    b: Builder, x: Value, starts: Value, ends: Value, axes: Value | None, steps: Value | None
+) -> Value:
+    if axes is None:
+        axes = b.iota(as_vector(b, starts, "'starts'").shape[0])
+    ones = [1] * x.rank
+    ranges = zip(
+        per_axis(b, axes, starts, [0] * x.rank, "'starts'"),
+        per_axis(b, axes, ends, x.shape, "'ends'"),
+        ones if steps is None else per_axis(b, axes, steps, ones, "'steps'"),
+        strict=True,
+    )
+    for axis, (start, end, step) in enumerate(ranges):
+        if (start, end, step) != (0, x.shape[axis], 1):
+            x = _slice_axis(b, x, axis, start, end, step)
+    return x
+
+
+def _slice_axis(b: Builder, x: Value, axis: int, start: Size, end: Size, step: Size) -> Value:
+    b.require(dims.at_most(1, dims.maximum(step, -step)), "a step cannot be 0")
+    length = x.shape[axis]
+    start, end = _position(b, start, length), _position(b, end, length)
+    # The elements come from the window low:high, from its front or from its back.
+    forward = dims.less(0, step)
+    low = dims.where(forward, start, end + 1)
+    high = dims.where(forward, end, dims.maximum(start, 0) + 1)
+    width = dims.maximum(dims.minimum(high - low, high, length - low, length), 0)
+    stride = dims.maximum(step, -step)
+    count = b.simplify((width + stride - 1) // stride)
+    first = dims.where(forward, dims.maximum(low, 0), dims.minimum(high, length) - 1)
+    if not isinstance(step, int):
+        return b.take(x, b.add(b.mul(b.iota(count), step), first), axis)
+    if step > 0:
+        return b.slice(x, axis, first, count, step)
+    last = first + (count - 1) * step
+    return b.reverse(b.slice(x, axis, last, count, min(-step, _INT64_MAX)), axis)
+
+
+def _position(b: Builder, index: Size, length: Size) -> Size:
+    if isinstance(index, int) and abs(index) >= _INT32_MAX and isinstance(length, dims.Dim):
+        # This is how exporters say "to the end"; min(n, 2147483647) would help nobody.
+        b.require(dims.at_most(length, abs(index)), f"a slice to {index} must reach the end")
+        return length if index > 0 else -1
+    return b.simplify(dims.from_end(index, length))
