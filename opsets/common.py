@@ -6,11 +6,19 @@ from collections.abc import Callable
 
 from ir import Builder, Value, dims
 from ir.ops.reduce import MAX, SUM
+from ir.ops.rules import require_shape
 
 
 def in_float32(b: Builder, formula: Callable[..., Value], *operands: Value) -> Value:
     """Apply a formula of several steps so that a narrow float is rounded only once."""
     return b.cast(formula(*map(b.widen, operands)), operands[0].dtype)
+
+
+def require_same_shapes(b: Builder, *operands: Value) -> None:
+    """For an operator that does not broadcast. An operand of unknown rank is taken on trust."""
+    shapes = [shape for operand in operands if (shape := operand.tensor.shape) is not None]
+    for shape in shapes[1:]:
+        require_shape(b, shape, shapes[0], "nothing is broadcast here: an input")
 
 
 def constant_integers(value: Value) -> tuple[int, ...] | None:

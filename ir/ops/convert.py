@@ -40,6 +40,8 @@ class Cast(Op):
             x = x.astype(np.int8)
         if self.dtype in SUB_BYTE_INTEGERS:
             x = x.astype(np.int64).astype(np.int8)
+        elif self.dtype in NARROW_FLOATS and x.dtype != np.float32:
+            x = _odd_float32(x)
         return x.astype(self.dtype, copy=False)
 
     def simplify(self, b: Emitter, x: Value) -> Value | None:
@@ -51,6 +53,18 @@ class Cast(Op):
             return np.array(truths, object).reshape(x.shape)
         may_wrap = self.dtype != dtypes.INT64 and any(map(dims.reads_data, x.flat))
         return None if may_wrap else x
+
+
+def _odd_float32(x: Array) -> Array:
+    """An inexact result gets an odd last bit, so that narrowing it does not round twice."""
+    if x.dtype.kind in "iu" and x.dtype.itemsize == 8:
+        # Double cannot hold these: one sticky bit stands for the lowest twelve.
+        sticky = (x >> 12 << 12) | ((x & 4095) != 0).astype(x.dtype) << 11
+        x = np.where(np.abs(x.astype(np.float64)) < 2.0**53, x, sticky)
+    exact = x.astype(np.float64, copy=False)
+    near = exact.astype(np.float32)
+    other = np.nextafter(near, np.where(exact > near, np.inf, -np.inf).astype(np.float32))
+    return np.where((near == exact) | (near.view(np.uint32) & 1 == 1), near, other)
 
 
 @frozen
