@@ -1,0 +1,182 @@
+"""Convolution and its transpose, over any number of spatial axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from ir import dims
+from ir.dims import Size
+from ir.dtypes import FLOAT32, FLOAT64, FLOATS, NUMBERS, Array, DType
+from ir.errors import TypingError
+from ir.ops.base import Composite
+from ir.ops.rules import common_dtype, element_count, require_shape
+from ir.ops.windows import Sliding, blocks, covered_length, overlap_add, per_channel, trim
+from ir.types import TensorType, Type
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Value
+
+_SCRATCH = 1 << 20
+"""The most elements that a kernel unfolds for one matrix product."""
+
+_CACHED = 1 << 15
+"""How many elements stay in the cache between one tap and the next."""
+
+
+@frozen(kw_only=True)
+class _Grouped(Sliding):
+    groups: int = 1
+
+    def per_group(self, b: Emitter, channels: Size, what: str) -> Size:
+        if self.groups < 1:
+            raise TypingError(f"there must be at least one group, not {self.groups}")
+        reason = f"{channels} {what} channels must divide into {self.groups} groups"
+        b.require(dims.equal(channels % self.groups, 0), reason)
+        return channels // self.groups
+
+    def split(self, x: Array, axis: int) -> Array:
+        """A view with the groups on an axis of their own."""
+        channels = self.groups, x.shape[axis] // self.groups
+        return x.reshape(*x.shape[:axis], *channels, *x.shape[axis + 1 :])
+
+
+class Conv(_Grouped):
+    """Correlate ``x: [n, c, *lengths]`` with ``w: [m, c / groups, *sizes]``, and add ``bias: [m]``.
+
+    ``x`` is padded with ``before`` and ``after`` zeros. The result is ``[n, m, *counts]``, with a
+    position for each window that fits. Integers are exact, and wrap as their dtype does.
+    """
+
+    def infer(self, b: Emitter, x: Value, w: Value, bias: Value) -> Type:
+        counts = self.checked_counts(b, x, w.shape[2:])
+        self.per_group(b, w.shape[0], "output")
+        reason = (
+            f"the channels of {x.type} must match the weights {w.type} in {self.groups} group(s)"
+        )
+        b.require(dims.equal(x.shape[1], w.shape[1] * self.groups), reason)
+        require_shape(b, bias.shape, w.shape[:1], "the bias")
+        return TensorType(
+            common_dtype(x, w, bias, among=NUMBERS), (x.shape[0], w.shape[0], *counts)
+        )
+
+    def evaluate(self, x: Array, w: Array, bias: Array) -> Array:
+        sizes = w.shape[2:]
+        counts = self.counts(x.shape[2:], sizes)
+        working = x.dtype if x.dtype in FLOATS else _exact_dtype(x, w)
+        y = np.empty((len(x), len(w), *counts), working)
+        if y.size:
+            taps = self.taps(self.padded(x.astype(working, copy=False)), sizes, counts)
+            depthwise = w.shape[:2] == (self.groups, 1) and self.groups > 1
+            correlate = _depthwise if depthwise else self._unfold_and_multiply
+            correlate(taps, w.astype(working, copy=False), y)
+        if working != x.dtype:
+            y = y.astype(np.int64).astype(x.dtype)  # a float would not wrap
+        return _add_bias(y, bias)
+
+    def _unfold_and_multiply(self, taps: Array, w: Array, y: Array) -> None:
+        """Windows become the columns of a matrix: with no copy, if each is one element of ``x``."""
+        counts, depth = y.shape[2:], math.prod(w.shape[1:])
+        taps, y = self.split(taps, 1), self.split(y, 1)
+        filters = self.split(w.reshape(len(w), depth), 0)
+        for n, g, *region in blocks((*y.shape[:2], *counts), _SCRATCH // max(depth, 1)):
+            part = y[n, g, :, *region]
+            width = math.prod(part.shape[3:])
+            columns = taps[n, g, ..., *region].reshape(*part.shape[:2], depth, width)
+            # A region is one row-major run, so reshaping the part gives a view.
+            np.matmul(filters[g], columns, out=part.reshape(*part.shape[:3], width))
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return 2 * element_count(results[0]) * dims.product(operands[1].shape[1:])
+
+
+class ConvTranspose(_Grouped, Composite):
+    """Spread ``x: [n, c, *counts]`` through ``w: [c, m / groups, *sizes]``, and add ``bias: [m]``.
+
+    Each element of ``x`` adds one window to the result, ``[n, m, *lengths]``. ``before`` and
+    ``after`` elements are then cut from the ends; a negative ``after`` lengthens the result.
+    """
+
+    def infer(self, b: Emitter, x: Value, w: Value, bias: Value) -> Type:
+        self.check_geometry(b, x, w.shape[2:])
+        if min(self.before) < 0:
+            raise TypingError("padding cannot be negative")
+        reason = f"the channels of {x.type} must match the weights {w.type}"
+        b.require(dims.equal(x.shape[1], w.shape[0]), reason)
+        self.per_group(b, w.shape[0], "input")
+        channels, lengths = w.shape[1] * self.groups, self._lengths(x.shape, w.shape)
+        require_shape(b, bias.shape, (channels,), "the bias")
+        for length in lengths:
+            b.require(dims.at_most(0, length), "the padding cannot be longer than the result")
+        return TensorType(common_dtype(x, w, bias, among=FLOATS), (x.shape[0], channels, *lengths))
+
+    def _covered(self, x: Sequence[Size], w: Sequence[Size]) -> tuple[Any, ...]:
+        return tuple(map(covered_length, x[2:], w[2:], self.strides, self.dilations))
+
+    def _lengths(self, x: Sequence[Size], w: Sequence[Size]) -> tuple[Any, ...]:
+        axes = zip(self._covered(x, w), self.before, self.after, strict=True)
+        return tuple(length - before - after for length, before, after in axes)
+
+    def evaluate(self, x: Array, w: Array, bias: Array) -> Array:
+        axes = list(zip(self.before, self._lengths(x.shape, w.shape), strict=True))
+        room = map(max, self._covered(x.shape, w.shape), map(sum, axes))
+        y = np.zeros((len(x), len(bias), *room), x.dtype)
+        if x.size and w.size:
+            self._multiply_and_fold(x, w, self.taps(y, w.shape[2:], x.shape[2:]))
+        kept = y[..., *(slice(start, start + length) for start, length in axes)]
+        return _add_bias(np.ascontiguousarray(kept), bias)
+
+    def _multiply_and_fold(self, x: Array, w: Array, taps: Array) -> None:
+        counts, sizes, depth = x.shape[2:], w.shape[2:], math.prod(w.shape[1:])
+        x, taps = self.split(x, 1), self.split(taps, 1)
+        filters = self.split(w.reshape(len(w), depth), 0).swapaxes(1, 2)
+        for n, g, *region in blocks((*x.shape[:2], *counts), _SCRATCH // depth):
+            part, target = x[n, g, :, *region], taps[n, g, ..., *region]
+            spread = (filters[g] @ part.reshape(*part.shape[:3], -1)).reshape(target.shape)
+            for tap in np.ndindex(*sizes):  # windows overlap, but no one tap of theirs does
+                target[:, :, :, *tap] += spread[:, :, :, *tap]
+
+    def decompose(self, b: Emitter, x: Value, w: Value, bias: Value) -> Value:
+        """Zeros between the elements and a ``conv`` would turn an infinite weight into NaNs."""
+        batch, counts, depth = x.shape[0], x.shape[2:], w.shape[0] // self.groups
+        filters = b.reshape(w, [self.groups, depth, dims.product(w.shape[1:])])
+        columns = b.reshape(x, [batch, self.groups, depth, dims.product(counts)])
+        spread = b.matmul(b.transpose(filters, [0, 2, 1]), columns)
+        taps = b.reshape(spread, [batch, *bias.shape, *w.shape[2:], *counts])
+        room = tuple(dims.maximum(0, length) for length in self._covered(x.shape, w.shape))
+        y = overlap_add(b, taps, room, self.strides, self.dilations)
+        y = trim(b, y, self.before, self._lengths(x.shape, w.shape))
+        return b.add(y, per_channel(b, bias, y.rank))
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return 2 * element_count(operands[0]) * dims.product(operands[1].shape[1:])
+
+
+def _depthwise(taps: Array, w: Array, y: Array) -> None:
+    """One multiply-add of shifted slices for each tap, a few channels at a time."""
+    first, *others = np.ndindex(*w.shape[2:])
+    w = w[:, 0, ..., *[np.newaxis] * (y.ndim - 2)]
+    for n, c, *region in blocks(y.shape, _CACHED):
+        part, shifted = y[n, c, *region], taps[n, c, ..., *region]
+        np.multiply(shifted[:, :, *first], w[c, *first], out=part)
+        product = np.empty_like(part)
+        for tap in others:
+            part += np.multiply(shifted[:, :, *tap], w[c, *tap], out=product)
+
+
+def _add_bias(y: Array, bias: Array) -> Array:
+    if bias.any():
+        y += bias.reshape(-1, *[1] * (y.ndim - 2))
+    return y
+
+
+def _exact_dtype(x: Array, w: Array) -> DType:
+    """The fastest dtype in which no partial sum of these integers' products is rounded."""
+    largest = [max(-int(array.min(initial=0)), int(array.max(initial=0))) for array in (x, w)]
+    bound = math.prod(largest) * math.prod(w.shape[1:])
+    return FLOAT32 if bound <= 2**24 else FLOAT64 if bound <= 2**53 else x.dtype
