@@ -13,7 +13,7 @@ from ir.dims import Size
 from ir.dtypes import FLOAT32, FLOAT64, INT64, INTEGERS, NUMBERS, Array
 from ir.ops.base import Op
 from ir.ops.rules import broadcast_shapes, common_dtype, element_count, require_rank
-from ir.types import TensorType, Type
+from ir.types import Shape, TensorType, Type
 
 if TYPE_CHECKING:
     from ir.building.emitter import Emitter
@@ -29,12 +29,7 @@ class Matmul(Op):
     widens = True
 
     def infer(self, b: Emitter, x: Value, y: Value) -> Type:
-        for operand in (x, y):
-            require_rank(operand, "a factor", 2)
-        reason = f"the columns of {x.type} must match the rows of {y.type}"
-        b.require(dims.equal(x.shape[-1], y.shape[-2]), reason)
-        stack = broadcast_shapes(b, x.shape[:-2], y.shape[:-2]) or ()
-        return TensorType(common_dtype(x, y, among=NUMBERS), (*stack, x.shape[-2], y.shape[-1]))
+        return TensorType(common_dtype(x, y, among=NUMBERS), product_shape(b, x, y))
 
     def evaluate(self, x: Array, y: Array) -> Any:
         return _integer_product(x, y) if x.dtype in INTEGERS else product(x, y)
@@ -64,3 +59,12 @@ def _integer_product(x: Array, y: Array) -> Any:
 
 def _magnitude(x: Array) -> int:
     return max(int(x.max()), -int(x.min())) if x.size else 0
+
+
+def product_shape(b: Emitter, x: Value, y: Value) -> Shape:
+    for operand in (x, y):
+        require_rank(operand, "a factor", 2)
+    reason = f"the columns of {x.type} must match the rows of {y.type}"
+    b.require(dims.equal(x.shape[-1], y.shape[-2]), reason)
+    stack = broadcast_shapes(b, x.shape[:-2], y.shape[:-2]) or ()
+    return (*stack, x.shape[-2], y.shape[-1])
