@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from ir import dims, dtypes
 from ir.dims import Size
@@ -72,8 +72,10 @@ class _Container:
 class SequenceType(_Container):
     """A list. What ``element`` says is true of every item."""
 
+    length: Size = VARYING
+
     def __str__(self) -> str:
-        return f"seq({self.element})"
+        return f"seq({self.element})" + ("" if self.length == VARYING else f"[{self.length}]")
 
 
 @frozen
@@ -95,3 +97,12 @@ class MapType(_Container):
 
 
 Type: TypeAlias = TensorType | SequenceType | OptionalType | MapType
+
+
+def map_sizes(type: Type, change: Callable[[Size], Size]) -> Type:
+    """The type with each size in it changed, those inside containers included."""
+    if isinstance(type, TensorType):
+        return type if type.shape is None else TensorType(type.dtype, map(change, type.shape))
+    if isinstance(type, SequenceType):
+        type = evolve(type, length=change(type.length))
+    return evolve(type, element=map_sizes(type.element, change))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ir import dims
 from ir.building import following
-from ir.building.core import Closure
+from ir.building.core import Closure, Site
 from ir.building.emitter import Emitter
 from ir.building.folding import fold
 from ir.building.symbols import Symbols
@@ -39,6 +40,8 @@ class Builder(Emitter):
         self._input_symbols: set[Atom] = set()
         self._constraints: list[Constraint] = []
         self._emitted: dict[Hashable, tuple[Value, ...]] = {}
+        self._site = Site()
+        self._sites_taken: Counter[Origin | None] = Counter()
 
     def input(self, name: str, type: Type, default: Array | None = None) -> Value:
         op = Input(None if default is None else read_only(default))
@@ -48,7 +51,7 @@ class Builder(Emitter):
         if not self._is_nested:
             self._symbols.declare(value)
         if self._is_nested or any(map(dims.reads_data, type.shape or ())):
-            self._symbols.settle(value, name)
+            self._symbols.settle([value], name)
         self._input_symbols.update(*map(dims.variables_of, value.type.shape or ()))
         return value
 
@@ -126,8 +129,19 @@ class Builder(Emitter):
     def is_symbolic(self, value: Value) -> bool:
         return isinstance(self._symbols.original(value).producer.op, Sizes)
 
-    def nested(self, name: str) -> Self:
-        return type(self)(name, self)
+    def knows(self, size: Size) -> bool:
+        return self._symbols.follows_from_shapes(size)
+
+    def next_site(self) -> Site:
+        self._sites_taken[self.origin] += 1
+        return self._site.within[self._name, self.origin, self._sites_taken[self.origin]]
+
+    def nested(self, name: str, site: Site | None = None, given: Condition | None = None) -> Self:
+        inner = type(self)(name, self)
+        inner._site = site or inner._site
+        if given is not None:
+            inner._symbols.facts.assume(given)
+        return inner
 
     def close(self, results: Sequence[Value]) -> Closure:
         outputs: dict[str, Value] = {}
@@ -163,8 +177,7 @@ class Builder(Emitter):
         self, op: Op, operands: Sequence[Value], types: Sequence[Type]
     ) -> tuple[Value, ...]:
         results = self._add(Node(op, map(self._local, operands), types, self.origin))
-        for value in results:
-            self._symbols.settle(value, self.origin.label if self.origin else op.name)
+        self._symbols.settle(results, self.origin.label if self.origin else op.name)
         return results
 
     def _add(self, node: Node) -> tuple[Value, ...]:

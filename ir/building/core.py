@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Protocol, Self, TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import define, field, frozen
 from numpy.typing import ArrayLike, DTypeLike
 
 from ir import dims
@@ -29,6 +30,15 @@ class Closure:
 
     graph: Graph
     captures: tuple[Value, ...]
+
+
+@define
+class Site:
+    """Where a control-flow op stands. It outlives each trace of the loops around it."""
+
+    state_types: Sequence[Type] = ()
+    """What the last trace of a loop at this site settled on."""
+    within: defaultdict[Hashable, Site] = field(factory=lambda: defaultdict(Site))
 
 
 class Core(Protocol):
@@ -63,8 +73,14 @@ class Core(Protocol):
     def is_symbolic(self, value: Value) -> bool:
         """Whether the value is a tensor of formulas."""
 
-    def nested(self, name: str) -> Self:
-        """A builder for a subgraph. Outer values that it uses are captured."""
+    def knows(self, size: Size) -> bool:
+        """Whether a formula follows from the shapes that this graph can see."""
+
+    def next_site(self) -> Site:
+        """The site of the control-flow op that is about to be traced."""
+
+    def nested(self, name: str, site: Site | None = None, given: Condition | None = None) -> Self:
+        """A builder for a subgraph that runs only if ``given``. It captures outer values."""
 
     def close(self, results: Sequence[Value]) -> Closure:
         """Finish a subgraph."""

@@ -14,7 +14,7 @@ from ir.dtypes import Array, DType
 from ir.errors import TypingError, UnknownRankError
 from ir.graph import Value
 from ir.ops.sizes import Sizes, Source
-from ir.types import VARYING, TensorType, Type
+from ir.types import VARYING, TensorType, map_sizes
 
 _LOOK_BACK = 16  # nodes that are searched for the formula of a tensor that is read from data
 
@@ -46,38 +46,41 @@ class Symbols:
     def captured(self, inner: Value, outer: Value) -> None:
         self._outer[inner] = outer
 
-    def settle(self, value: Value, label: str) -> None:
-        """Simplify a new value's sizes, and give a fresh symbol to each that has no formula."""
-        type = value.type
-        if not isinstance(type, TensorType):
-            value.type = self._visible(type)
-        elif type.shape is not None and type.static_shape is None:
-            sizes = enumerate(type.shape)
-            value.type = evolve(type, shape=[self._settled(s, value, i, label) for i, s in sizes])
+    def settle(self, values: Iterable[Value], label: str) -> None:
+        """Simplify the sizes of one node's results, and give a symbol to each with no formula."""
+        named: dict[Size, Dim] = {}
+        for value in values:
+            type = value.type
+            if not isinstance(type, TensorType):
+                value.type = map_sizes(type, self._visible)
+            elif type.shape is not None and type.static_shape is None:
+                shape = [self._settled(s, value, i, label, named) for i, s in enumerate(type.shape)]
+                value.type = evolve(type, shape=shape)
 
-    def _settled(self, size: Size, value: Value, axis: int, label: str) -> Size:
+    def _settled(
+        self, size: Size, value: Value, axis: int, label: str, named: dict[Size, Dim]
+    ) -> Size:
         size = self.facts.simplify(size)
-        known = self._knows(size)
-        if known and not dims.reads_data(size):
+        if self.follows_from_shapes(size):
             return size
-        if size in self._stand_ins:
-            return self._stand_ins[size]
+        if (earlier := named.get(size, self._stand_ins.get(size))) is not None:
+            return earlier
         fresh = dims.symbol(self._unique(f"{label}:{axis}"))
         (atom,) = dims.variables_of(fresh)
         self._define(atom, value, axis)
-        if known:
+        if self._knows(size):
             self._stand_ins[size] = fresh
             self.facts.assume(dims.equal(fresh, size))
+        elif dims.variables_of(size).isdisjoint(dims.variables_of(VARYING)):
+            named[size] = fresh  # a subgraph's formula: the same wherever this node has it
         return fresh
 
-    def _visible(self, type: Type) -> Type:
-        if not isinstance(type, TensorType):
-            return evolve(type, element=self._visible(type.element))
-        if type.shape is None:
-            return type
-        sizes = map(self.facts.simplify, type.shape)
-        shape = [s if self._knows(s) and not dims.reads_data(s) else VARYING for s in sizes]
-        return evolve(type, shape=shape)
+    def _visible(self, size: Size) -> Size:
+        size = self.facts.simplify(size)
+        return size if self.follows_from_shapes(size) else VARYING
+
+    def follows_from_shapes(self, size: Size) -> bool:
+        return self._knows(size) and not dims.reads_data(size)
 
     def _knows(self, size: Size) -> bool:
         return isinstance(size, int) or all(v in self._sources for v in dims.variables_of(size))

@@ -105,6 +105,14 @@ class Inliner(Protocol):
 class ControlFlow(Op):
     """An op with closed subgraphs. Its kernel takes a ``Runner`` before the operands."""
 
+    @property
+    def pure(self) -> bool:  # type: ignore[override]
+        return all(node.op.pure for graph in self.subgraphs for node in graph.nodes)
+
+    @property
+    def guards(self) -> bool:  # type: ignore[override]
+        return any(node.op.guards for graph in self.subgraphs for node in graph.nodes)
+
     def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
         """Emit the op again, tracing its subgraphs afresh for these operands."""
         raise NotImplementedError(f"{self.name} cannot be rebuilt")

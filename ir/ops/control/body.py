@@ -1,0 +1,102 @@
+"""Tracing a loop's body, with types for its state that are true on every trip."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from attrs import evolve, frozen
+
+from ir import dims
+from ir.dims import Size
+from ir.errors import TypingError
+from ir.graph import Value
+from ir.ops.control.subgraphs import Traceable, trace
+from ir.ops.joining import join
+from ir.types import VARYING, SequenceType, TensorType, Type, map_sizes
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+
+
+@frozen
+class Body:
+    """A traced body that is not yet closed."""
+
+    builder: Emitter
+    state_types: Sequence[Type]
+    before: Sequence[Value]
+    after: Sequence[Value]
+    rest: Sequence[Value]
+    """The results that follow the state."""
+
+
+def trace_body(
+    b: Emitter, function: Traceable, initial: Sequence[Value], slices: Sequence[Type]
+) -> Body:
+    """Trace ``function(builder, *state, *slices)``, loosening the state's types until they hold.
+
+    A loop in a body that is traced again starts from what it found the last time. Otherwise
+    nested loops would take a number of traces that is exponential in their depth.
+    """
+    site = b.next_site()
+    types = [value.type for value in initial]
+    if len(site.state_types) == len(types):
+        types = list(map(_as_loose_as, types, site.state_types))
+    while True:
+        inner = b.nested("body", site)
+        before = [inner.input("state", type) for type in types]
+        results = trace(function, inner, *before, *(inner.input("item", t) for t in slices))
+        if len(results) < len(initial):
+            raise TypingError(f"the body takes {len(initial)} states, but returns {len(results)}")
+        after, rest = results[: len(initial)], results[len(initial) :]
+        loosened = [_admitting(b, inner, *pair) for pair in zip(types, after, strict=True)]
+        if loosened == types:
+            site.state_types = types
+            return Body(inner, types, before, after, rest)
+        types = loosened
+
+
+def _admitting(b: Emitter, inner: Emitter, type: Type, result: Value) -> Type:
+    """``type``, loosened so that it is true of what a trip returns as well."""
+
+    def unify(one: Size, other: Size) -> Size:
+        return one if inner.decide(dims.equal(one, other)) else VARYING
+
+    joined = join(type, result.type, "a loop's state", unify)
+    return map_sizes(joined, lambda size: size if b.knows(size) else VARYING)
+
+
+def _as_loose_as(type: Type, earlier: Type) -> Type:
+    """``type``, less whatever was found to vary in an earlier trace."""
+    if type.__class__ is not earlier.__class__ or type.dtype != earlier.dtype:
+        return type
+    if isinstance(type, TensorType) or isinstance(earlier, TensorType):
+        if type.shape is None or earlier.shape is None:
+            return TensorType(type.dtype, None)
+        if len(type.shape) != len(earlier.shape):
+            return type
+        pairs = zip(type.shape, earlier.shape, strict=True)
+        return TensorType(type.dtype, [VARYING if was == VARYING else now for now, was in pairs])
+    if isinstance(type, SequenceType) and isinstance(earlier, SequenceType):
+        if type.length == 0:
+            return evolve(earlier, length=0 if earlier.length == 0 else VARYING)
+        if earlier.length == VARYING:
+            type = evolve(type, length=VARYING)
+    return evolve(type, element=_as_loose_as(type.element, earlier.element))
+
+
+def final_types(b: Emitter, body: Body, initial: Sequence[Value], trips: Size) -> list[Type]:
+    """The state's types after so many trips: what grows by a fixed amount has a formula."""
+
+    def grown(start: Size, growth: Size) -> Size:
+        return start + trips * growth if b.knows(growth) else VARYING
+
+    def final(type: Type, first: Value, before: Value, after: Value) -> Type:
+        if type.shape is None:
+            return type
+        sizes = zip(type.shape, first.shape, before.shape, after.shape, strict=True)
+        shape = [grown(start, new - old) if s == VARYING else s for s, start, old, new in sizes]
+        return TensorType(type.dtype, shape)
+
+    return list(map(final, body.state_types, initial, body.before, body.after))

@@ -1,0 +1,119 @@
+"""Choosing between two subgraphs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
+
+from ir import dims
+from ir.dims import Condition, Size
+from ir.dims.conditions import Relation
+from ir.dtypes import BOOL, INT32, INT64, Array
+from ir.errors import TypingError
+from ir.graph import Graph, Value
+from ir.ops.base import Inliner, Runner
+from ir.ops.control.subgraphs import (
+    Traceable,
+    Traced,
+    as_condition,
+    as_results,
+    stated_sizes,
+    trace,
+    traceable,
+)
+from ir.ops.joining import join
+from ir.ops.rules import T
+from ir.types import TensorType
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+
+_DECIDED_BY_DATA = dims.at_most(1, dims.element("condition"))
+"""No graph knows this variable, so each size that depends on it gets a fresh symbol."""
+_MOST_FORMULAS = 16
+
+
+@frozen
+class If(Traced):
+    """The results of ``then`` if the scalar ``condition`` is true, else those of ``otherwise``.
+
+    After the condition come the arguments of ``then``, and after those the ones of ``otherwise``.
+    """
+
+    then: Graph
+    otherwise: Graph
+
+    @property
+    def subgraphs(self) -> tuple[Graph, ...]:
+        return self.then, self.otherwise
+
+    def arguments(self, captures: Sequence[T]) -> tuple[Sequence[T], Sequence[T]]:
+        """Each subgraph's share of the operands after the condition."""
+        count = len(self.then.inputs)
+        return captures[:count], captures[count:]
+
+    def evaluate(self, run: Runner, condition: Array, *captures: Any) -> Any:
+        taken = 0 if condition else 1
+        return as_results(run(self.subgraphs[taken], self.arguments(captures)[taken]))
+
+    def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
+        first, second = self.arguments(operands[1:])
+        then = traceable(inline, self.then, first)
+        return branch(b, operands[0], then, traceable(inline, self.otherwise, second))
+
+
+def branch(b: Emitter, condition: Value, then: Traceable, otherwise: Traceable) -> list[Value]:
+    """The results of ``then(builder)`` or of ``otherwise(builder)``.
+
+    If the condition is known now, only the branch that it takes is traced, and into ``b`` itself.
+    """
+    condition = as_condition(b, condition)
+    stated = stated_sizes(b, condition)
+    holds = dims.condition_of(stated[0]) if stated else _DECIDED_BY_DATA
+    if (answer := b.decide(holds)) is not None:
+        return trace(then if answer else otherwise, b)
+
+    site = b.next_site()
+    yes = b.nested("then", site, holds if stated else None)
+    no = b.nested("otherwise", site, _negation(holds) if stated else None)
+    ones, others = trace(then, yes), trace(otherwise, no)
+    if len(ones) != len(others):
+        raise TypingError(f"one branch has {len(ones)} results, and the other {len(others)}")
+
+    def unify(one: Size, other: Size) -> Size:
+        if b.knows(other) and yes.decide(dims.equal(one, other)):
+            return other
+        if b.knows(one) and no.decide(dims.equal(one, other)):
+            return one
+        return dims.where(holds, one, other)
+
+    def as_formulas(one: Value, other: Value) -> Value | None:
+        """Shapes that the branches compute stay formulas outside them."""
+        if one.type != other.type or not _could_be_sizes(one):
+            return None
+        first, second = stated_sizes(yes, one), stated_sizes(no, other)
+        if first is None or second is None:
+            return None
+        sizes = list(map(unify, first, second))
+        shape = one.tensor.static_shape or ()
+        return b.from_sizes(sizes, shape, one.dtype) if all(map(b.knows, sizes)) else None
+
+    pairs = list(zip(ones, others, strict=True))
+    types = tuple(join(x.type, y.type, f"result {i}", unify) for i, (x, y) in enumerate(pairs))
+    first, second = yes.close(ones), no.close(others)
+    op = If(first.graph, second.graph, types=types)
+    results = b.apply(op, condition, *first.captures, *second.captures)
+    return [as_formulas(*pair) or result for pair, result in zip(pairs, results, strict=True)]
+
+
+def _could_be_sizes(value: Value) -> bool:
+    count = value.type.static_size if isinstance(value.type, TensorType) else None
+    return count is not None and count <= _MOST_FORMULAS and value.dtype in (INT64, INT32, BOOL)
+
+
+def _negation(condition: Condition) -> Condition:
+    if condition.relation is Relation.AT_MOST:
+        return dims.less(condition.right, condition.left)
+    return dims.equal(dims.indicator(condition), 0)

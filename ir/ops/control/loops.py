@@ -1,0 +1,219 @@
+"""The two loops. Each carries a state from trip to trip, and stacks the items that trips yield."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from ir import dims
+from ir.dims import Size
+from ir.dtypes import INT64, Array
+from ir.errors import EvaluationError, TypingError
+from ir.graph import Graph, Value
+from ir.ops.base import Inliner, Runner
+from ir.ops.control.body import Body, final_types, trace_body
+from ir.ops.control.subgraphs import (
+    Traceable,
+    Traced,
+    as_condition,
+    as_results,
+    stated_sizes,
+    trace,
+    traceable,
+)
+from ir.ops.rules import T, common_dtype, require_rank
+from ir.types import TensorType, Type, spell_shape
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+
+NO_LIMIT = 2**63 - 1
+
+_TRIPS = dims.element("trips")
+"""No graph knows this variable, so the stacks of one ``while`` share a fresh symbol for it."""
+
+
+@frozen
+class _Loop(Traced):
+    body: Graph
+    states: int
+
+    @property
+    def subgraphs(self) -> tuple[Graph, ...]:
+        return (self.body,)
+
+    def parts(self, operands: Sequence[T]) -> tuple[Sequence[T], ...]:
+        """The operands in four groups: state, what drives the loop, item shapes and captures."""
+        first = self.states + self._drivers
+        second = first + len(self.types) - self.states
+        state, drivers = operands[: self.states], operands[self.states : first]
+        return state, drivers, operands[first:second], operands[second:]
+
+    @property
+    def _drivers(self) -> int:
+        raise NotImplementedError
+
+    def _results(
+        self, state: Sequence[Any], rows: Sequence[Sequence[Array]], shapes: Sequence[Array]
+    ) -> Any:
+        if rows:
+            return as_results([*state, *map(_stacked, zip(*rows, strict=True))])
+        stacks = zip(shapes, self.types[self.states :], strict=True)
+        return as_results([*state, *(np.empty((0, *shape), t.dtype) for shape, t in stacks)])
+
+
+@frozen
+class Scan(_Loop):
+    """Run ``body`` once for each position on the first axis of the ``scanned`` tensors.
+
+    The operands are the initial state, the scanned tensors, the shape that each item is taken to
+    have if there are no trips, and the captures. The body maps (state, slices, captures) to
+    (state, items). The results are the final state, and each item stacked on a new first axis.
+    """
+
+    scanned: int
+
+    @property
+    def _drivers(self) -> int:
+        return self.scanned
+
+    def evaluate(self, run: Runner, *operands: Any) -> Any:
+        state, scanned, shapes, captures = self.parts(operands)
+        rows = []
+        for trip in range(len(scanned[0])):
+            results = run(self.body, [*state, *[x[trip, ...] for x in scanned], *captures])
+            state = results[: self.states]
+            if shapes:
+                rows.append(results[self.states :])
+        return self._results(state, rows, shapes)
+
+    def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
+        state, scanned, _, captures = self.parts(operands)
+        return scan(b, traceable(inline, self.body, captures), state, scanned)
+
+
+@frozen
+class While(_Loop):
+    """Run ``body`` for as long as a condition is true, and at most ``limit`` times.
+
+    The operands are the initial state, the scalars ``condition`` and ``limit``, the shape that
+    each item is taken to have if there are no trips, and the captures. The body maps (state, trip
+    number, captures) to (state, items, condition). The results are as ``scan``'s.
+    """
+
+    @property
+    def _drivers(self) -> int:
+        return 2
+
+    def evaluate(self, run: Runner, *operands: Any) -> Any:
+        state, (condition, limit), shapes, captures = self.parts(operands)
+        rows = []
+        for trip in range(int(limit)):
+            if not condition:
+                break
+            *results, condition = run(self.body, [*state, np.array(trip, INT64), *captures])
+            state = results[: self.states]
+            if shapes:
+                rows.append(results[self.states :])
+        return self._results(state, rows, shapes)
+
+    def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
+        state, (condition, limit), _, captures = self.parts(operands)
+        return while_loop(b, traceable(inline, self.body, captures), state, condition, limit)
+
+
+def scan(
+    b: Emitter, body: Traceable, initial: Sequence[Value], scanned: Sequence[Value]
+) -> list[Value]:
+    """Loop over the first axis of ``scanned``; to count to ``n``, scan ``b.iota(n)``.
+
+    ``body(builder, *state, *slices)`` returns ``(*state, *items)``.
+    The results are ``(*final_state, *stacked_items)``.
+    """
+    if not scanned:
+        raise TypingError("a scan needs a tensor to scan")
+    for x in scanned:
+        require_rank(x, "a scanned tensor", 1)
+        lengths = scanned[0].shape[0], x.shape[0]
+        b.require(dims.equal(*lengths), "scanned lengths {} and {} must agree".format(*lengths))
+    slices = [TensorType(x.dtype, x.shape[1:]) for x in scanned]
+    traced = trace_body(b, body, initial, slices)
+    return _emit_scan(b, traced, traced.rest, initial, scanned)
+
+
+def while_loop(
+    b: Emitter,
+    body: Traceable,
+    initial: Sequence[Value],
+    condition: Value,
+    limit: Value | Size = NO_LIMIT,
+) -> list[Value]:
+    """Loop while a condition holds, at most ``limit`` times; ``condition`` is for the first trip.
+
+    ``body(builder, *state, trip_number)`` returns ``(*state, *items, next_condition)``.
+    The results are ``(*final_state, *stacked_items)``. A loop that only counts becomes a scan.
+    """
+
+    def checked(inner: Emitter, *arguments: Value) -> list[Value]:
+        results = trace(body, inner, *arguments)
+        if len(results) <= len(initial):
+            raise TypingError(f"the body must return a condition and {len(initial)} states")
+        return [*results[:-1], as_condition(inner, results[-1])]
+
+    condition, limit = as_condition(b, condition), b.reshape(b.scalar(limit), [])
+    common_dtype(limit, among=[INT64])
+    traced = trace_body(b, checked, initial, [TensorType(INT64, ())])
+    *items, again = traced.rest
+    if stated_sizes(traced.builder, again) == (1,) and stated_sizes(b, limit) != (NO_LIMIT,):
+        trips = b.select(condition, b.max(limit, 0), 0)
+        return _emit_scan(b, traced, items, initial, [b.iota(trips)])
+    stacks, shapes = _stacks(b, items, _TRIPS)
+    closure = traced.builder.close([*traced.after, *traced.rest])
+    op = While(closure.graph, len(initial), types=(*traced.state_types, *stacks))
+    return list(b.apply(op, *initial, condition, limit, *shapes, *closure.captures))
+
+
+def _emit_scan(
+    b: Emitter,
+    body: Body,
+    items: Sequence[Value],
+    initial: Sequence[Value],
+    scanned: Sequence[Value],
+) -> list[Value]:
+    trips = scanned[0].shape[0]
+    stacks, shapes = _stacks(b, items, trips)
+    closure = body.builder.close([*body.after, *items])
+    types = (*final_types(b, body, initial, trips), *stacks)
+    op = Scan(closure.graph, len(initial), len(scanned), types=types)
+    return list(b.apply(op, *initial, *scanned, *shapes, *closure.captures))
+
+
+def _stacks(b: Emitter, items: Sequence[Value], trips: Size) -> tuple[list[Type], list[Value]]:
+    """The type of each item's stack, and the item's shape should there be no trips."""
+
+    def without_trips(size: Size) -> Size:
+        # What the body demands of a size, such as that it is not negative, then goes unchecked.
+        if not b.knows(size) or b.decide(dims.at_most(1, trips)):
+            return size
+        return b.simplify(dims.maximum(size, 0))
+
+    types: list[Type] = []
+    shapes = []
+    for item in items:
+        sizes = [without_trips(size) for size in item.tensor.shape or ()]
+        types.append(TensorType(item.dtype, None if item.type.shape is None else [trips, *sizes]))
+        shapes.append(b.vector([size if b.knows(size) else 0 for size in sizes]))
+    return types, shapes
+
+
+def _stacked(items: Sequence[Array]) -> Array:
+    for item in items:
+        if item.shape != items[0].shape:
+            raise EvaluationError(
+                "an item that is stacked must keep its shape from trip to trip, but "
+                f"{spell_shape(items[0].shape)} became {spell_shape(item.shape)}"
+            )
+    return np.stack(items)
