@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from attrs import frozen
 
+from ir import dims
 from ir.dtypes import INT32, INT64, Array
 from ir.errors import TypingError
 from ir.ops.base import Composite, Op
@@ -21,6 +22,7 @@ from ir.ops.rules import (
     check_axes,
     common_dtype,
     replaced,
+    require_rank,
     require_shape,
 )
 from ir.types import VARYING, Shape, TensorType, Type
@@ -82,6 +84,12 @@ class Scatter(Op):
             self.combiner.ufunc.at(result, indices, updates)
         return result
 
+    def follow(self, x: Array, updates: Array, *indices: Array) -> Any:
+        numbers = [as_numbers(index) for index in indices]
+        known = [index for index in numbers if index is not None]
+        plain = self.combiner is None and len(known) == len(indices)
+        return self.evaluate(x, updates, *known) if plain else None
+
 
 class Nonzero(Op):
     """The positions of the true elements of a bool vector, in order."""
@@ -120,3 +128,53 @@ class Take(Composite):
         return b.transpose(
             taken, [*range(count, before), *range(count), *range(before, taken.rank)]
         )
+
+
+def _require_within(b: Emitter, x: Value, indices: Value, axis: int) -> None:
+    check_axes([axis], x.rank)
+    common_dtype(indices, among=INDICES)
+    require_rank(indices, "the tensor of indices", x.rank, x.rank)
+    for other, (size, most) in enumerate(zip(indices.shape, x.shape, strict=True)):
+        if other != axis:
+            reason = f"indices {indices.type} cannot be longer than {x.type} on axis {other}"
+            b.require(dims.at_most(size, most), reason)
+
+
+def _coordinates(b: Emitter, indices: Value, axis: int) -> list[Value]:
+    return [
+        indices if other == axis else b.positions(size, other, indices.rank)
+        for other, size in enumerate(indices.shape)
+    ]
+
+
+@frozen
+class TakeAlong(Composite):
+    """For each element of ``indices``, the one of ``x`` at that index on ``axis``.
+
+    On the other axes the position stays the same, so ``indices`` is no longer there than ``x``.
+    """
+
+    axis: int
+
+    def infer(self, b: Emitter, x: Value, indices: Value) -> Type:
+        _require_within(b, x, indices, self.axis)
+        return TensorType(x.dtype, indices.shape)
+
+    def decompose(self, b: Emitter, x: Value, indices: Value) -> Value:
+        return b.gather(x, *_coordinates(b, indices, self.axis))
+
+
+@frozen
+class PutAlong(Composite):
+    """A copy of ``x`` with ``updates`` scattered to the places that ``take_along`` would read."""
+
+    axis: int
+    combiner: Combiner | None = None
+
+    def infer(self, b: Emitter, x: Value, updates: Value, indices: Value) -> Type:
+        _require_within(b, x, indices, self.axis)
+        require_shape(b, updates.shape, indices.shape, "the updates")
+        return TensorType(common_dtype(x, updates), x.shape)
+
+    def decompose(self, b: Emitter, x: Value, updates: Value, indices: Value) -> Value:
+        return b.scatter(x, _coordinates(b, indices, self.axis), updates, self.combiner)

@@ -2,47 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ir import Builder, Value, dims
 from ir.dims import Size
 from opsets import Node, translates
 from opsets.errors import InvalidModelError
-from opsets.families.tensors.operands import exactly, with_known_rank
+from opsets.families.tensors.operands import exactly, of_one_rank
+from opsets.families.tensors.unranked import along_shared_axis
 
 
 @translates("Concat", 1, 4, 11, 13)
 def concat(b: Builder, node: Node) -> Value:
-    rank = next((part.rank for part in node.inputs if part.type.shape is not None), None)
-    return b.concat([with_known_rank(b, x, rank) for x in node.inputs], node.integer("axis", 1))
+    parts, axis = of_one_rank(b, node.inputs), node.integer("axis", 1)
+    return along_shared_axis(b, parts, axis, lambda parts, axis: [b.concat(parts, axis)])[0]
 
 
 @translates("Split", 1, 2, 11, 13)
-def split_1(b: Builder, node: Node) -> list[Value]:
-    x = node.input(0)
-    axis, count = node.axis(x.rank, default=0), node.output_count
-    lengths = _given_lengths(b, node)
-    if lengths is None:
-        lengths = [x.shape[axis] // count] * count
-    return _split(b, x, axis, lengths)
+def split_1(b: Builder, node: Node) -> Sequence[Value]:
+    lengths, count = _given_lengths(b, node), node.output_count
+    return _split(b, node, lambda size: lengths or [size // count] * count)
 
 
 @translates("Split", 18)
-def split_18(b: Builder, node: Node) -> list[Value]:
-    """With num_outputs the parts need not be equal: the last takes what is left."""
-    x = node.input(0)
-    axis, count = node.axis(x.rank), node.output_count
-    lengths = _given_lengths(b, node)
+def split_18(b: Builder, node: Node) -> Sequence[Value]:
+    lengths, count = _given_lengths(b, node), node.output_count
     if (lengths is None) != node.has("num_outputs"):
         raise InvalidModelError("it must have exactly one of input 'split' and 'num_outputs'")
-    if lengths is None:
-        if (asked := node.integer("num_outputs")) != count:
-            raise InvalidModelError(f"num_outputs is {asked}, but it has {count} outputs")
-        part = dims.ceil_div(x.shape[axis], count)
-        lengths = [*[part] * (count - 1), x.shape[axis] - part * (count - 1)]
-        reason = f"axis {axis} of {x.type} cannot be split into {count} parts of size {part}"
-        b.require(dims.at_most(0, lengths[-1]), reason)
-    return _split(b, x, axis, lengths)
+    if (asked := node.integer("num_outputs", count)) != count:
+        raise InvalidModelError(f"num_outputs is {asked}, but it has {count} outputs")
+    return _split(b, node, lambda size: lengths or _last_takes_the_rest(b, size, count))
+
+
+def _last_takes_the_rest(b: Builder, size: Size, count: int) -> list[Size]:
+    part = dims.ceil_div(size, count)
+    rest = size - part * (count - 1)
+    b.require(dims.at_most(0, rest), f"{size} is too few for {count} parts of size {part}")
+    return [*[part] * (count - 1), rest]
 
 
 def _given_lengths(b: Builder, node: Node) -> Sequence[Size] | None:
@@ -52,7 +48,12 @@ def _given_lengths(b: Builder, node: Node) -> Sequence[Size] | None:
     return None if operand is None else exactly(b, operand, node.output_count, "'split'")
 
 
-def _split(b: Builder, x: Value, axis: int, lengths: Sequence[Size]) -> list[Value]:
-    reason = f"parts of sizes {list(lengths)} must add up to axis {axis} of {x.type}"
-    b.require(dims.equal(dims.total(lengths), x.shape[axis]), reason)
-    return b.split(x, axis, lengths)
+def _split(b: Builder, node: Node, divide: Callable[[Size], Sequence[Size]]) -> Sequence[Value]:
+    def split(operands: Sequence[Value], axis: int) -> list[Value]:
+        (x,) = operands
+        lengths = divide(x.shape[axis])
+        reason = f"parts of sizes {list(lengths)} must add up to {x.shape[axis]}"
+        b.require(dims.equal(dims.total(lengths), x.shape[axis]), reason)
+        return b.split(x, axis, lengths)
+
+    return along_shared_axis(b, [node.input(0)], node.integer("axis", 0), split)

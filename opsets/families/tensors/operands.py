@@ -38,6 +38,16 @@ def with_known_rank(b: Builder, x: Value, rank: int | None) -> Value:
     return b.reshape(x, exactly(b, b.shape_of(x), rank, "the list of the operand's sizes"))
 
 
+def of_one_rank(b: Builder, operands: Sequence[Value]) -> list[Value]:
+    rank = next((x.rank for x in operands if x.type.shape is not None), None)
+    return [with_known_rank(b, x, rank) for x in operands]
+
+
+def components(b: Builder, tuples: Value, width: int) -> list[Value]:
+    """Index tuples, which lie along the last axis, as one tensor for each place in them."""
+    return [b.squeeze(part, -1) for part in b.split(tuples, -1, [1] * width)]
+
+
 def per_axis(
     b: Builder, axes: Value, given: Value, defaults: Sequence[Size], what: str
 ) -> tuple[Size, ...]:

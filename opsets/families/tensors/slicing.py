@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ir import Builder, Value, dims
 from ir.dims import Size
 from opsets import Node, translates
-from opsets.families.tensors.operands import as_vector, per_axis
+from opsets.common import constant_integers
+from opsets.families.tensors.operands import as_vector, exactly, per_axis
+from opsets.families.tensors.unranked import along_axis
 
 _INT32_MAX = 2**31 - 1
 _INT64_MAX = 2**63 - 1
@@ -29,6 +33,14 @@ def _slice(
 ) -> Value:
     if axes is None:
         axes = b.iota(as_vector(b, starts, "'starts'").shape[0])
+    known = constant_integers(axes)
+    if x.type.shape is None and known is not None:
+        steps = b.vector([1] * len(known)) if steps is None else steps
+        lists = {"'starts'": starts, "'ends'": ends, "'steps'": steps}
+        columns = (exactly(b, given, len(known), what) for what, given in lists.items())
+        for axis, *bounds in zip(known, *columns, strict=True):
+            x = along_axis(b, x, axis, partial(_slice_axis, b, *bounds))
+        return x
     ones = [1] * x.rank
     ranges = zip(
         per_axis(b, axes, starts, [0] * x.rank, "'starts'"),
@@ -38,11 +50,11 @@ def _slice(
     )
     for axis, (start, end, step) in enumerate(ranges):
         if (start, end, step) != (0, x.shape[axis], 1):
-            x = _slice_axis(b, x, axis, start, end, step)
+            x = _slice_axis(b, start, end, step, x, axis)
     return x
 
 
-def _slice_axis(b: Builder, x: Value, axis: int, start: Size, end: Size, step: Size) -> Value:
+def _slice_axis(b: Builder, start: Size, end: Size, step: Size, x: Value, axis: int) -> Value:
     b.require(dims.at_most(1, dims.maximum(step, -step)), "a step cannot be 0")
     length = x.shape[axis]
     start, end = _position(b, start, length), _position(b, end, length)
