@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 class Cast(Op):
     """Convert numbers or bools. Floats round to even, or towards zero if they become integers.
 
-    Integers wrap around, nothing saturates, and anything but 0 is true.
+    Integers wrap around, nothing saturates, and anything but 0 is true. A float that is out of
+    an integer type's range gives an unspecified value.
     """
 
     dtype: DType
@@ -38,7 +39,7 @@ class Cast(Op):
             x = x.astype(np.float32)
         elif x.dtype in SUB_BYTE_INTEGERS:
             x = x.astype(np.int8)
-        if self.dtype in SUB_BYTE_INTEGERS:
+        if self.dtype in SUB_BYTE_INTEGERS and x.dtype.kind != "f":
             x = x.astype(np.int64).astype(np.int8)
         elif self.dtype in NARROW_FLOATS and x.dtype != np.float32:
             x = _odd_float32(x)
