@@ -1,0 +1,1 @@
+"""Ops that read a tensor between its elements."""
