@@ -103,6 +103,13 @@ def per_axis(node: Node, name: str, count: int, least: int) -> tuple[int, ...]:
     return entries
 
 
+def read_kernel_shape(node: Node) -> tuple[int, ...]:
+    sizes = node.integers("kernel_shape")
+    if any(size < 1 for size in sizes):
+        raise InvalidModelError(f"attribute 'kernel_shape' is {list(sizes)}, and must be positive")
+    return sizes
+
+
 def read_auto_pad(node: Node) -> AutoPad:
     options = {mode.value: mode for mode in AutoPad}
     mode = node.choice("auto_pad", options) if node.text("auto_pad", "") else AutoPad.NOTSET

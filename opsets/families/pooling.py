@@ -13,13 +13,11 @@ from ir.ops.windows import tap_positions
 from opsets import Node, translates
 from opsets.common import in_float32
 from opsets.errors import InvalidModelError
-from opsets.windows import Axis, Window, read_window, with_spatial_rank
+from opsets.windows import Axis, Window, read_kernel_shape, read_window, with_spatial_rank
 
 
 def _read_pool(b: Builder, node: Node, x: Value) -> tuple[Value, Window]:
-    sizes = node.integers("kernel_shape")
-    if any(size < 1 for size in sizes):
-        raise InvalidModelError(f"attribute 'kernel_shape' is {list(sizes)}, and must be positive")
+    sizes = read_kernel_shape(node)
     x = with_spatial_rank(b, x, len(sizes))
     return x, read_window(node, x, sizes)
 
@@ -33,8 +31,7 @@ def average_windows(b: Builder, node: Node, x: Value) -> Value:
     """Average the floats ``x`` as the node's attributes say."""
     x, window = _read_pool(b, node, x)
     counts_padding = node.flag("count_include_pad")
-    overhangs = any(axis.overhang != 0 for axis in window.axes)
-    if counts_padding and (overhangs or not window.is_static):  # an overhang never counts
+    if counts_padding and (_has_uncounted_overhang(window) or not window.is_static):
         (x, window), counts_padding = window.pad(b, x), False
     if window.is_static:
         op = AvgPool(sizes=window.sizes, counts_padding=counts_padding, **window.geometry)
@@ -45,6 +42,16 @@ def average_windows(b: Builder, node: Node, x: Value) -> Value:
         return b.div(_window_sums(b, x, window), _window_sums(b, ones, window))
 
     return in_float32(b, mean, x)
+
+
+def _has_uncounted_overhang(window: Window) -> bool:
+    """The spec does not say whether the overhang of ceil_mode counts as padding.
+
+    PyTorch, whose pools are never dilated, and onnxruntime leave it out. ONNX's backend suite
+    counts it, and has a case only for a dilated window.
+    """
+    dilated = any(axis.dilation > 1 for axis in window.axes)
+    return not dilated and any(axis.overhang != 0 for axis in window.axes)
 
 
 @translates("AveragePool", 1, 7, 10, 11, 19, 22)
