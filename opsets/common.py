@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ir import Builder, Value, dims
+from ir.dtypes import FLOAT32, FLOAT64, FLOATS
 from ir.ops.reduce import MAX, SUM
-from ir.ops.rules import require_shape
+from ir.ops.rules import common_dtype, require_shape
+from opsets.engine.node import Node
+from opsets.errors import InvalidModelError
 
 
 def in_float32(b: Builder, formula: Callable[..., Value], *operands: Value) -> Value:
@@ -19,6 +22,21 @@ def require_same_shapes(b: Builder, *operands: Value) -> None:
     shapes = [shape for operand in operands if (shape := operand.tensor.shape) is not None]
     for shape in shapes[1:]:
         require_shape(b, shape, shapes[0], "nothing is broadcast here: an input")
+
+
+def in_one_float_dtype(b: Builder, operands: Sequence[Value]) -> Sequence[Value]:
+    """Floats of mixed dtypes, cast to one that holds them all."""
+    found = {common_dtype(operand, among=FLOATS) for operand in operands}
+    if len(found) == 1:
+        return operands
+    return [b.cast(operand, FLOAT64 if FLOAT64 in found else FLOAT32) for operand in operands]
+
+
+def positive(node: Node, name: str, default: int | None = None) -> int:
+    """An integer attribute that counts something."""
+    if (count := node.integer(name, default)) < 1:
+        raise InvalidModelError(f"attribute {name!r} is {count}, and must be positive")
+    return count
 
 
 def constant_integers(value: Value) -> tuple[int, ...] | None:

@@ -9,6 +9,7 @@ from functools import reduce
 
 from ir import Builder, Value
 from ir.dtypes import INT64, INTEGERS
+from ir.ops.grouped_matmul import GroupedMatmul
 from ir.ops.reduce import PROD
 from ir.ops.rules import require_broadcast, require_rank, require_shape
 from opsets import Node, translates
@@ -43,6 +44,18 @@ def swap_last_axes(b: Builder, x: Value) -> Value:
 @translates("MatMul", 1, 9, 13)
 def mat_mul(b: Builder, node: Node) -> Value:
     return matmul(b, *node.inputs)
+
+
+@translates("GroupedMatMul", 29)
+def grouped_mat_mul(b: Builder, node: Node) -> Value:
+    x, weights, groups = node.inputs
+    weights = swap_last_axes(b, weights) if node.flag("transB") else weights
+    b.check(b.ge(groups, 0), "a group index cannot be negative")
+    if (bias := node.optional("bias")) is None:
+        return b.emit(GroupedMatmul(), x, weights, groups)
+    y = b.emit(GroupedMatmul(), b.widen(x), b.widen(weights), groups)
+    require_shape(b, bias.shape, (weights.shape[0], weights.shape[2]), "the bias")
+    return b.cast(b.add(y, b.widen(b.gather(bias, groups))), x.dtype)
 
 
 @translates("Gemm", 1, 6)

@@ -8,28 +8,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ir import Builder, Value, dims
-from ir.dtypes import FLOAT32, FLOAT64
+from ir.dtypes import FLOAT32
 from ir.ops.base import Op
 from ir.ops.normalization import BatchNorm, Normalize, RmsNorm, mean_square, moments, per_channel
 from ir.ops.reduce import MAX, SUM
 from ir.ops.rules import require_rank, require_shape
 from opsets import Node, translates
-from opsets.common import in_float32
+from opsets.common import in_float32, in_one_float_dtype, positive
 from opsets.errors import InvalidModelError
 
 _EPSILON = 1e-5
 
 
-def _in_one_dtype(b: Builder, operands: Sequence[Value]) -> Sequence[Value]:
-    found = {operand.dtype for operand in operands}
-    if len(found) == 1:
-        return operands
-    return [b.cast(operand, FLOAT64 if FLOAT64 in found else FLOAT32) for operand in operands]
-
-
 def normalized(b: Builder, op: Op, *operands: Value, like: Value) -> Value:
     """Emit a normalization on floats of any mix of dtypes."""
-    return b.cast(b.emit(op, *_in_one_dtype(b, operands)), like.dtype)
+    return b.cast(b.emit(op, *in_one_float_dtype(b, operands)), like.dtype)
 
 
 def inverse_deviation(b: Builder, variance: Value, epsilon: float) -> Value:
@@ -87,9 +80,7 @@ def group_normalization_21(b: Builder, node: Node) -> Value:
 def _group_normalization(b: Builder, node: Node, per_group: bool) -> Value:
     x, *affine = node.inputs
     require_rank(x, "the input", 2)
-    (samples, channels, *rest), groups = x.shape, node.integer("num_groups")
-    if groups < 1:
-        raise InvalidModelError(f"num_groups is {groups}, and must be positive")
+    (samples, channels, *rest), groups = x.shape, positive(node, "num_groups")
     b.require(dims.equal(channels % groups, 0), f"{groups} groups must divide {channels} channels")
     _require_affine(b, affine, groups if per_group else channels)
     grouped = b.reshape(x, [samples, groups, channels // groups, dims.product(rest)])
@@ -132,8 +123,8 @@ def _batch_normalization(b: Builder, node: Node, training: bool) -> list[Value]:
     if not training:
         return [b.reshape(normalized(b, op, data, *vectors, like=x), x.shape)]
 
-    op.infer(b, *_in_one_dtype(b, [data, *vectors]))  # the running statistics must fit too
-    wide, scale, bias, *running = _in_one_dtype(b, [b.widen(data), *vectors])
+    op.infer(b, *in_one_float_dtype(b, [data, *vectors]))  # the running statistics must fit too
+    wide, scale, bias, *running = in_one_float_dtype(b, [b.widen(data), *vectors])
     current = [b.reshape(m, [length]) for m in moments(b, wide, [0, *range(2, data.rank)])]
     y = b.reshape(normalized(b, op, wide, scale, bias, *current, like=x), x.shape)
     updated = [
