@@ -62,14 +62,19 @@ def conv(b: Builder, node: Node) -> Value:
 
 @translates("ConvInteger", 10)
 def conv_integer(b: Builder, node: Node) -> Value:
-    """The zero points go first, so that padding stands for the real number 0."""
-    x, w, _ = _with_kernel_shape(b, node, *(b.cast(operand, INT32) for operand in node.inputs))
+    x, w = node.inputs
+    return convolve_integers(b, node, x, w, None)
+
+
+def convolve_integers(b: Builder, node: Node, x: Value, w: Value, bias: Value | None) -> Value:
+    """In int32. The node's zero points go first, so that padding stands for the real number 0."""
+    x, w, _ = _with_kernel_shape(b, node, b.cast(x, INT32), b.cast(w, INT32))
     if (zero := node.optional("x_zero_point")) is not None:
         x = b.sub(x, b.cast(b.reshape(zero, []), INT32))
     if (zero := node.optional("w_zero_point")) is not None:
         zeros = b.broadcast(b.cast(flat(b, zero), INT32), w.shape[:1])
         w = b.sub(w, b.unsqueeze(zeros, *range(1, w.rank)))
-    return convolve(b, node, x, w, None)
+    return convolve(b, node, x, w, bias)
 
 
 @translates("ConvTranspose", 1)
