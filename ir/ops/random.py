@@ -1,0 +1,44 @@
+"""The one source of randomness."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from ir import dtypes
+from ir.dtypes import FLOAT32, FLOAT64, Array, DType
+from ir.errors import TypingError
+from ir.ops.base import Op
+from ir.ops.sizes import as_shape, checked_sizes
+from ir.types import TensorType, Type
+
+if TYPE_CHECKING:
+    from ir.building.emitter import Emitter
+    from ir.graph import Value
+
+
+@frozen
+class RandomUniform(Op):
+    """Floats or doubles drawn evenly from [0, 1), in the shape that the int64 operand holds.
+
+    With a ``seed``, which is below ``2 ** 32``, the op gives the same draws whenever it runs.
+    """
+
+    pure = False
+
+    dtype: DType = FLOAT32
+    seed: int | None = None
+
+    def infer(self, b: Emitter, shape: Value) -> Type:
+        if self.dtype not in (FLOAT32, FLOAT64):
+            raise TypingError(f"draws are float or double, not {dtypes.spell(self.dtype)}")
+        known = shape.tensor.static_size is not None
+        return TensorType(self.dtype, checked_sizes(b, b.sizes(shape)) if known else None)
+
+    def evaluate(self, shape: Array) -> Any:
+        # NumPy promises that RandomState's stream will never change.
+        source = np.random.default_rng() if self.seed is None else np.random.RandomState(self.seed)
+        draws = source.uniform(size=as_shape(shape)).astype(self.dtype)
+        return np.minimum(draws, 1 - np.finfo(self.dtype).epsneg)
