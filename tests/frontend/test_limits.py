@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from onnx import GraphProto, TensorProto, helper
+
+import frontend
+from tests.support import check_model, from_text
+
+X = np.float32([1, 2])
+
+
+def nested_ifs(depth):
+    model = from_text("g (float[2] x, bool c) => (y0) { }")
+    graph = model.graph
+    for level in range(depth):
+        node = graph.node.add(op_type="If", input=["c"], output=[f"y{level}"])
+        other = [helper.make_node("Identity", ["x"], ["same"])]
+        same = helper.make_tensor_value_info("same", TensorProto.FLOAT, None)
+        node.attribute.append(
+            helper.make_attribute("else_branch", helper.make_graph(other, "e", [], [same]))
+        )
+        node.attribute.append(helper.make_attribute("then_branch", GraphProto(name="t")))
+        graph = node.attribute[-1].g
+        graph.output.add(name=f"y{level + 1}")
+    graph.node.add(op_type="Add", input=["x", "x"], output=[f"y{depth}"])
+    return model
+
+
+def nested_functions(depth, body="y = local.F{next}(x)"):
+    header = '<domain: "local", opset_import: ["": 21, "local": 1]>'
+    bodies = [body.format(next=level + 1) for level in range(depth - 1)] + ["y = Add(x, x)"]
+    functions = (f"{header} F{level} (x) => (y) {{ {text} }}" for level, text in enumerate(bodies))
+    return from_text(f"g (float[2] x) => (y) {{ y = local.F0(x) }} {' '.join(functions)}", local=1)
+
+
+@pytest.mark.parametrize("depth", [30, 64])
+def test_deep_subgraphs(depth):
+    check_model(nested_ifs(depth), {"x": X, "c": np.array(True)}, [2 * X])
+
+
+@pytest.mark.parametrize("depth", [60, 64])
+def test_deep_functions(depth):
+    check_model(nested_functions(depth), {"x": X}, [2 * X])
+
+
+@pytest.mark.parametrize("nested", [nested_ifs, nested_functions])
+@pytest.mark.parametrize("depth", [65, 1500])
+def test_nesting_past_the_limit(nested, depth):
+    with pytest.raises(frontend.LimitError, match="deeper than 64"):
+        frontend.convert(nested(depth))
+
+
+def test_protobuf_stops_first_in_a_file():
+    assert frontend.convert(nested_ifs(30).SerializeToString()).outputs
+    with pytest.raises(frontend.LimitError, match=r"protobuf.*about 31"):
+        frontend.convert(nested_ifs(40).SerializeToString())
+
+
+def test_inlining_past_the_limit():
+    model = nested_functions(40, "t = local.F{next}(x) y = local.F{next}(t)")
+    with pytest.raises(frontend.LimitError, match="the limit is 5,000,000"):
+        frontend.convert(model)
+
+
+def test_a_recursive_function():
+    with pytest.raises(frontend.InvalidModelError, match="function 'F0' is recursive"):
+        frontend.convert(nested_functions(2, "y = local.F0(x)"))
