@@ -12,12 +12,15 @@ from ir.errors import (
 )
 from ir.graph import Graph, Node, Origin, Value
 from ir.interpreter import run
+from ir.ops.base import Composite, Op
 from ir.passes.decompose import decompose
+from ir.passes.rewrite import rewrite
 from ir.types import MapType, OptionalType, SequenceType, TensorType, Type
 from ir.verifier import verify
 
 __all__ = [
     "Builder",
+    "Composite",
     "Dim",
     "Error",
     "EvaluationError",
@@ -25,6 +28,7 @@ __all__ = [
     "InputError",
     "MapType",
     "Node",
+    "Op",
     "OptionalType",
     "Origin",
     "SequenceType",
@@ -35,6 +39,7 @@ __all__ = [
     "Value",
     "VerificationError",
     "decompose",
+    "rewrite",
     "run",
     "verify",
 ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ir import dims
 from ir.building.builder import Builder
@@ -54,10 +54,16 @@ def _type_faults(node: Node) -> Iterator[str]:
     except TypingError as error:
         yield f"{node.place} is ill-typed: {error.message}"
         return
-    found = [value.type for value in node.outputs]
-    if len(found) != len(expected) or not all(map(_compatible, found, expected)):
-        spelled = (", ".join(map(str, types)) for types in (found, expected))
-        yield "{} makes {}, but its type rule gives {}".format(node.place, *spelled)
+    if mismatch := type_mismatch(node, expected):
+        yield f"{node.place} makes {mismatch[0]}, but its type rule gives {mismatch[1]}"
+
+
+def type_mismatch(node: Node, types: Sequence[Type]) -> tuple[str, str] | None:
+    """The node's result types and these, spelled out, if they cannot describe the same values."""
+    own = [value.type for value in node.outputs]
+    if len(own) == len(types) and all(map(_compatible, own, types)):
+        return None
+    return ", ".join(map(str, own)), ", ".join(map(str, types))
 
 
 class _Unconstrained(Builder):

@@ -9,7 +9,7 @@ from ir.building.emitter import Emitter
 from ir.errors import TransformError
 from ir.graph import Graph, Node, Value
 from ir.ops.base import Composite, Op, as_tuple
-from ir.passes.rewrite import rewrite
+from ir.passes.rewrite import replay
 
 
 def decompose(graph: Graph, keep: Collection[str] = ()) -> Graph:
@@ -25,10 +25,10 @@ def decompose(graph: Graph, keep: Collection[str] = ()) -> Graph:
             expand(b, op, operands) if isinstance(op, Composite) and op.name not in kept else None
         )
 
-    graph = rewrite(graph, rule)
+    graph = replay(graph, rule)
     # A decomposition may itself use composites.
     while any(isinstance(n.op, Composite) and n.op.name not in kept for n in graph.walk()):
-        graph = rewrite(graph, rule)
+        graph = replay(graph, rule)
     return graph
 
 

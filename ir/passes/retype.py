@@ -13,7 +13,7 @@ from ir.dtypes import DType
 from ir.errors import TransformError
 from ir.graph import Graph, Node, Value
 from ir.ops.convert import Bitcast
-from ir.passes.rewrite import emit_again, rewrite
+from ir.passes.rewrite import emit_again, replay
 from ir.types import TensorType, Type
 
 
@@ -42,4 +42,4 @@ def retype(graph: Graph, changes: Mapping[DType, DType]) -> Graph:
         new = {k: now for k, was in fields.items() if (now := changed_field(was)) is not was}
         return emit_again(b, attrs.evolve(op, **new) if new else op, operands, rule)
 
-    return rewrite(graph, rule, {name: changed_type(v.type) for name, v in graph.inputs.items()})
+    return replay(graph, rule, {name: changed_type(v.type) for name, v in graph.inputs.items()})

@@ -14,12 +14,32 @@ from ir.errors import TransformError, TypingError
 from ir.graph import Graph, Node, Value
 from ir.ops.base import ControlFlow, Input, Op, as_tuple
 from ir.types import Type
+from ir.verifier import type_mismatch, verify
 
 Rule: TypeAlias = Callable[[Builder, Node, Sequence[Value]], Value | Sequence[Value] | None]
 """Given a node and its operands in the new graph: its new results, or None to keep it."""
 
 
-def rewrite(
+def rewrite(graph: Graph, rule: Rule) -> Graph:
+    """A verified graph in which ``rule`` has replaced nodes with values of the same types."""
+
+    def checked(b: Builder, node: Node, operands: Sequence[Value]) -> Sequence[Value] | None:
+        results = rule(b, node, operands)
+        if results is None:
+            return None
+        values = [results] if isinstance(results, Value) else list(results)
+        if mismatch := type_mismatch(node, [value.type for value in values]):
+            raise TransformError(
+                f"{node.place} makes {mismatch[0]}, but the rule gives {mismatch[1]}"
+            )
+        return values
+
+    rewritten = replay(graph, checked)
+    verify(rewritten)
+    return rewritten
+
+
+def replay(
     graph: Graph, rule: Rule | None = None, input_types: Mapping[str, Type] | None = None
 ) -> Graph:
     """The graph with ``rule`` applied to each node, typed and folded afresh, without dead code."""

@@ -71,7 +71,7 @@ def _perform(step: Step, slots: list[Any]) -> None:
         located = error.message.startswith(step.place)
         message = error.message if located else f"{step.place}: {error.message}"
         raise EvaluationError(message, error.hint) from error
-    except (ArithmeticError, LookupError, MemoryError, ValueError) as error:
+    except (ArithmeticError, LookupError, MemoryError, NotImplementedError, ValueError) as error:
         raise EvaluationError(f"{step.place}: {error}") from error
     for index, result in zip(step.results, results, strict=True):
         slots[index] = result

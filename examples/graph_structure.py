@@ -1,0 +1,33 @@
+"""networkx on a model: its critical path, and the nodes at which it can be cut into stages.
+
+Usage: python examples/graph_structure.py MODEL
+"""
+
+import sys
+
+import networkx
+
+import frontend
+import ir
+
+
+def critical_path(graph: ir.Graph) -> list[ir.Node]:
+    return networkx.dag_longest_path(graph.nx)
+
+
+def cut_points(graph: ir.Graph) -> list[ir.Node]:
+    """The nodes that every path from the first input to the first output goes through."""
+    start, node = (next(iter(ports.values())).producer for ports in (graph.inputs, graph.outputs))
+    dominators = networkx.immediate_dominators(graph.nx, start)
+    points = []
+    while node is not start:
+        points.append(node)
+        node = dominators[node]
+    return points[::-1]
+
+
+if __name__ == "__main__":
+    graph = frontend.convert(sys.argv[1])
+    print(f"{len(critical_path(graph))} of {len(graph.nodes)} nodes are on the critical path")
+    for node in cut_points(graph):
+        print(f"cut after {node.op.name} from {node.origin}")
