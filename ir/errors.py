@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from attrs import frozen
 
@@ -54,6 +54,15 @@ class EvaluationError(Error):
 
 class TransformError(Error):
     """A pass cannot keep the graph's meaning."""
+
+
+class MissingOpsError(Error):
+    """A backend lacks ops that a graph needs. ``ops`` holds all their names."""
+
+    def __init__(self, ops: Iterable[str]) -> None:
+        self.ops = frozenset([ops] if isinstance(ops, str) else ops)
+        super().__init__(f"the backend lacks these ops: {', '.join(sorted(self.ops))}")
+        self.args = (self.ops,)  # what unpickling passes to the constructor
 
 
 class TypingError(Error):

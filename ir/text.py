@@ -28,6 +28,13 @@ def quoted(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else repr(name)
 
 
+def printable(text: str) -> str:
+    """Text with its control characters spelled as escapes, for a terminal or a picture."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def format_attributes(op: Op) -> list[str]:
     """``name=value`` for each of the op's fields that is not a subgraph or at its default."""
     if isinstance(op, Sizes):
@@ -39,6 +46,16 @@ def format_attributes(op: Op) -> list[str]:
         if field.repr and not at_default and not isinstance(value, Graph):
             spelled.append(f"{field.name}={_format(value)}")
     return spelled
+
+
+def format_literal(node: Node) -> str | None:
+    """Small constants and formulas of symbols are written where they are used."""
+    if isinstance(node.op, Sizes) and all(source.is_axis for source in node.op.sources):
+        return _format_sizes(node.op)
+    array = node.outputs[0].constant if node.outputs else None
+    if array is None or not max(array.shape, default=0) <= _INLINE_ELEMENTS >= array.size:
+        return None
+    return _format_array(array)
 
 
 def _format(value: object) -> str:
@@ -81,7 +98,7 @@ class _Printer:
         for node in graph.nodes:
             if isinstance(node.op, Input):
                 continue
-            if (literal := self._literal(node)) is not None:
+            if (literal := format_literal(node)) is not None:
                 self._names[node.outputs[0]] = literal
             else:
                 yield from (f"  {line}" for line in self._statement(node))
@@ -95,15 +112,6 @@ class _Printer:
         yield f"{results}{' = ' if results else ''}{node.op.name}({', '.join(arguments)})"
         for subgraph in node.op.subgraphs:
             yield from (f"  {line}" for line in _Printer(subgraph).lines(quoted(subgraph.name)))
-
-    def _literal(self, node: Node) -> str | None:
-        """Small constants and formulas of symbols are written where they are used."""
-        if isinstance(node.op, Sizes) and all(source.is_axis for source in node.op.sources):
-            return _format_sizes(node.op)
-        array = node.outputs[0].constant if node.outputs else None
-        if array is None or not max(array.shape, default=0) <= _INLINE_ELEMENTS >= array.size:
-            return None
-        return _format_array(array)
 
     def _declare(self, value: Value) -> str:
         if value not in self._names:

@@ -10,12 +10,10 @@ from onnx import FunctionProto, ModelProto, NodeProto
 
 from opsets.engine.library import Library, Opsets
 from opsets.engine.ordering import live_nodes, subgraphs_of
-from opsets.errors import InvalidModelError, LimitError, UnsupportedError
+from opsets.errors import InvalidModelError, LimitError, Problem, UnsupportedError
 
 DEEPEST_NESTING = 64
 MOST_INLINED_NODES = 5_000_000
-
-_NAMES_SHOWN = 3
 
 
 def require_depth(depth: int) -> None:
@@ -30,8 +28,10 @@ def survey(model: ModelProto, library: Library) -> None:
     outputs = [output.name for output in model.graph.output]
     extent = surveyor.measure(model.graph.node, outputs, library.opsets, 0)
     if surveyor.problems:
-        lines = [f"  {what}: {_some(names)}" for what, names in sorted(surveyor.problems.items())]
-        raise UnsupportedError("\n".join(["the model uses what is not supported:", *lines]))
+        found = sorted(surveyor.problems.items())
+        problems = [Problem("operator", what, tuple(places)) for what, places in found]
+        lines = ["the model uses what is not supported:", *map(str, problems)]
+        raise UnsupportedError("\n  ".join(lines), problems=problems)
     if extent.nodes > MOST_INLINED_NODES:
         raise LimitError(
             f"with its functions inlined the model has {extent.nodes:,} nodes, "
@@ -82,7 +82,7 @@ class _Surveyor:
             try:
                 target = self._library.resolve(node, opsets)
             except UnsupportedError as error:
-                self.problems[error.message].append(node.name or next(filter(None, node.output)))
+                self.problems[error.message].append(place_of(node))
                 continue
             if isinstance(target, FunctionProto):
                 inner.append(self._measure_function(target, depth + 1))
@@ -101,7 +101,6 @@ class _Surveyor:
         return extent
 
 
-def _some(names: Sequence[str]) -> str:
-    shown = ", ".join(map(repr, names[:_NAMES_SHOWN]))
-    rest = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return f"{'node' if len(names) == 1 else 'nodes'} {shown}{rest}"
+def place_of(node: NodeProto) -> str:
+    """How a list of problems refers to a node."""
+    return f"node {node.name or next(filter(None, node.output), node.op_type)!r}"
