@@ -66,7 +66,7 @@ def ir_ops_page() -> Iterator[str]:
     yield (
         "An op is written `name(operands; attributes)`. `node.op.name` is its name, and its\n"
         "attributes are fields of `node.op`. Nothing is promoted: operands of arithmetic share a\n"
-        "dtype. Elementwise ops broadcast as NumPy does. Axes are static, and sizes arrive as int64\n"
+        "dtype. Elementwise ops broadcast as NumPy does. Axes are static, and sizes are int64\n"
         "operands. An op on a float narrower than 32 bits computes in float32 and rounds once.\n"
         "`ir.decompose` spells every composite in primitives."
     )
