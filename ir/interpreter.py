@@ -12,6 +12,7 @@ from ir.graph import Graph
 from ir.ops.base import read_only
 from ir.plan.planner import plan_for
 from ir.plan.steps import Observer
+from ir.prefix import Prefix
 
 
 def run(
@@ -35,12 +36,18 @@ def run(
 
 
 def _shielded(observe: Observer) -> Observer:
-    return lambda value, x: observe(value, read_only(x) if isinstance(x, np.ndarray) else x)
+    return lambda value, x: observe(value, _shown(x))
+
+
+def _shown(result: Any) -> Any:
+    if isinstance(result, Prefix):
+        return list(result)
+    return read_only(result) if isinstance(result, np.ndarray) else result
 
 
 def _owned(result: Any, seen: set[int]) -> Any:
     """A result that shares memory with no feed, no constant and no other result."""
-    if isinstance(result, list):
+    if isinstance(result, list | Prefix):
         return [_owned(item, seen) for item in result]
     if isinstance(result, dict):
         return {key: _owned(item, seen) for key, item in result.items()}

@@ -44,6 +44,11 @@ def live_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[NodeP
         raise InvalidModelError(f"there is a cycle through {cycle}") from None
 
 
+def names_needed(graph: GraphProto, outputs: Sequence[str]) -> set[str]:
+    """Every name on which these outputs of a graph depend."""
+    return {*outputs, *(name for node in live_nodes(graph.node, outputs) for name in _reads(node))}
+
+
 def _reads(node: NodeProto) -> Iterator[str]:
     """A node's inputs, and what its subgraphs take from outside."""
     yield from node.input

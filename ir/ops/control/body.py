@@ -11,6 +11,7 @@ from ir import dims
 from ir.dims import Size
 from ir.errors import TypingError
 from ir.graph import Value
+from ir.ops.containers.sequences import growth
 from ir.ops.control.subgraphs import Traceable, trace
 from ir.ops.joining import join
 from ir.types import VARYING, SequenceType, TensorType, Type, map_sizes
@@ -89,10 +90,13 @@ def _as_loose_as(type: Type, earlier: Type) -> Type:
 def final_types(b: Emitter, body: Body, initial: Sequence[Value], trips: Size) -> list[Type]:
     """The state's types after so many trips: what grows by a fixed amount has a formula."""
 
-    def grown(start: Size, growth: Size) -> Size:
-        return start + trips * growth if b.knows(growth) else VARYING
+    def grown(start: Size, step: Size) -> Size:
+        return start + trips * step if b.knows(step) else VARYING
 
     def final(type: Type, first: Value, before: Value, after: Value) -> Type:
+        if isinstance(type, SequenceType) and isinstance(first.type, SequenceType):
+            length = grown(first.type.length, growth(before, after))
+            return evolve(type, length=length) if type.length == VARYING else type
         if type.shape is None:
             return type
         sizes = zip(type.shape, first.shape, before.shape, after.shape, strict=True)
