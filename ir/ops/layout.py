@@ -52,7 +52,8 @@ class Reshape(_Rearrangement):
         return x.reshape(as_shape(sizes))
 
     def simplify(self, b: Emitter, x: Value, sizes: Value) -> Value | None:
-        if _already_has(b, x, sizes):
+        makes_static = x.tensor.static_shape is None and sizes.constant is not None
+        if _already_has(b, x, sizes) and not makes_static:
             return x
         if isinstance(x.producer.op, Reshape):
             return b.reshape(x.producer.inputs[0], sizes)

@@ -53,3 +53,8 @@ def test_a_target_from_shape_is_symbolic():
     graph = check_model(model, {"x": X, "like": X.reshape(2, 3, 2, 2)}, [X.reshape(2, 3, 2, 2)])
     assert str(graph.outputs["y"].type) == "float[N, M, 2, 2]"
     assert not graph.constraints
+
+
+def test_a_constant_target_makes_a_length_static():
+    graph = check("Reshape", 21, [Fed(X[0, 0], ("n",)), np.int64([4])], X[0, 0], constant=[1])
+    assert graph.outputs["y0"].type.shape == (4,)
