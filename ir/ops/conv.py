@@ -11,9 +11,10 @@ from attrs import frozen
 
 from ir import dims
 from ir.dims import Size
-from ir.dtypes import FLOAT32, FLOAT64, FLOATS, NUMBERS, Array, DType
+from ir.dtypes import FLOATS, NUMBERS, Array
 from ir.errors import TypingError
 from ir.ops.base import Composite
+from ir.ops.matmul import exactly
 from ir.ops.rules import common_dtype, element_count, require_shape
 from ir.ops.windows import Sliding, blocks, covered_length, overlap_add, per_channel, trim
 from ir.types import TensorType, Type
@@ -66,18 +67,20 @@ class Conv(_Grouped):
         )
 
     def evaluate(self, x: Array, w: Array, bias: Array) -> Array:
+        if x.dtype in FLOATS:
+            return _add_bias(self._correlate(x, w), bias)
+        return _add_bias(exactly(self._correlate, x, w, math.prod(w.shape[1:])), bias)
+
+    def _correlate(self, x: Array, w: Array) -> Array:
         sizes = w.shape[2:]
         counts = self.counts(x.shape[2:], sizes)
-        working = x.dtype if x.dtype in FLOATS else _exact_dtype(x, w)
-        y = np.empty((len(x), len(w), *counts), working)
+        y = np.empty((len(x), len(w), *counts), x.dtype)
         if y.size:
-            taps = self.taps(self.padded(x.astype(working, copy=False)), sizes, counts)
-            depthwise = w.shape[:2] == (self.groups, 1) and self.groups > 1
-            correlate = _depthwise if depthwise else self._unfold_and_multiply
-            correlate(taps, w.astype(working, copy=False), y)
-        if working != x.dtype:
-            y = y.astype(np.int64).astype(x.dtype)  # a float would not wrap
-        return _add_bias(y, bias)
+            # Rows of an image are too short for shifted slices, which then take twice as long.
+            shifts = w.shape[:2] == (self.groups, 1) and len(sizes) == 1
+            kernel = _shift_and_add if shifts else self._unfold_and_multiply
+            kernel(self.taps(self.padded(x), sizes, counts), w, y)
+        return y
 
     def _unfold_and_multiply(self, taps: Array, w: Array, y: Array) -> None:
         """Windows become the columns of a matrix: with no copy, if each is one element of ``x``."""
@@ -157,26 +160,17 @@ class ConvTranspose(_Grouped, Composite):
         return 2 * element_count(operands[0]) * dims.product(operands[1].shape[1:])
 
 
-def _depthwise(taps: Array, w: Array, y: Array) -> None:
-    """One multiply-add of shifted slices for each tap, a few channels at a time."""
-    first, *others = np.ndindex(*w.shape[2:])
-    w = w[:, 0, ..., *[np.newaxis] * (y.ndim - 2)]
-    for n, c, *region in blocks(y.shape, _CACHED):
-        part, shifted = y[n, c, *region], taps[n, c, ..., *region]
-        np.multiply(shifted[:, :, *first], w[c, *first], out=part)
+def _shift_and_add(taps: Array, w: Array, y: Array) -> None:
+    """A depthwise convolution along one axis: a multiply-add for each tap, block by block."""
+    for n, c, run in blocks(y.shape, _CACHED):
+        part = y[n, c, run]
+        np.multiply(taps[n, c, 0, run], w[c, :, 0], out=part)
         product = np.empty_like(part)
-        for tap in others:
-            part += np.multiply(shifted[:, :, *tap], w[c, *tap], out=product)
+        for tap in range(1, w.shape[2]):
+            part += np.multiply(taps[n, c, tap, run], w[c, :, tap], out=product)
 
 
 def _add_bias(y: Array, bias: Array) -> Array:
     if bias.any():
         y += bias.reshape(-1, *[1] * (y.ndim - 2))
     return y
-
-
-def _exact_dtype(x: Array, w: Array) -> DType:
-    """The fastest dtype in which no partial sum of these integers' products is rounded."""
-    largest = [max(-int(array.min(initial=0)), int(array.max(initial=0))) for array in (x, w)]
-    bound = math.prod(largest) * math.prod(w.shape[1:])
-    return FLOAT32 if bound <= 2**24 else FLOAT64 if bound <= 2**53 else x.dtype

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Matmul(Op):
         return TensorType(common_dtype(x, y, among=NUMBERS), product_shape(b, x, y))
 
     def evaluate(self, x: Array, y: Array) -> Any:
-        return _integer_product(x, y) if x.dtype in INTEGERS else product(x, y)
+        return exactly(product, x, y, x.shape[-1]) if x.dtype in INTEGERS else product(x, y)
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(results[0]) * operands[0].shape[-1]
@@ -46,15 +46,18 @@ def product(x: Array, y: Array) -> Any:
     return np.matmul(rows, y).reshape(*x.shape[:-1], y.shape[1])
 
 
-def _integer_product(x: Array, y: Array) -> Any:
-    """BLAS has only floats, and they are exact if no partial sum can outgrow their mantissa."""
-    bound = _magnitude(x) * _magnitude(y) * x.shape[-1]
+def exactly(contract: Callable[[Array, Array], Any], x: Array, y: Array, terms: int) -> Any:
+    """Run a kernel that sums ``terms`` products of integers for each element of its result.
+
+    BLAS has only floats, and they are exact if no partial sum can outgrow their mantissa.
+    """
+    bound = _magnitude(x) * _magnitude(y) * terms
     for dtype, limit in _EXACT_UP_TO.items():
         if bound <= limit:
-            exact = product(x.astype(dtype), y.astype(dtype))
+            exact = contract(x.astype(dtype), y.astype(dtype))
             fits = x.dtype.kind == "i" and bound <= np.iinfo(x.dtype).max
             return (exact if fits else exact.astype(INT64)).astype(x.dtype, copy=False)
-    return product(x, y)
+    return contract(x, y)
 
 
 def _magnitude(x: Array) -> int:

@@ -11,8 +11,7 @@ from ir.ops.rules import require_shape
 from ir.ops.windows import per_channel, tap_positions, trim, window_count
 from ir.types import Shape
 from opsets import Node, translates
-from opsets.common import flat, in_float32
-from opsets.errors import InvalidModelError
+from opsets.common import flat, in_float32, positive
 from opsets.windows import (
     AutoPad,
     Window,
@@ -29,7 +28,7 @@ def convolve(b: Builder, node: Node, x: Value, w: Value, bias: Value | None) -> 
     """Convolve as the node's attributes say. The operands share a dtype, integer or float."""
     x, w, sizes = _with_kernel_shape(b, node, x, w)
     x, window = read_window(node, x, sizes).made_static(b, x)
-    op = Conv(groups=_groups(node), **window.geometry)
+    op = Conv(groups=positive(node, "group", 1), **window.geometry)
     return b.emit(op, x, w, _bias_or_zeros(b, bias, w.shape[:1], x))
 
 
@@ -40,12 +39,6 @@ def _with_kernel_shape(b: Builder, node: Node, x: Value, w: Value) -> tuple[Valu
     if declared:
         require_shape(b, w.shape[2:], declared, "the weight's kernel")
     return x, w, declared or w.shape[2:]
-
-
-def _groups(node: Node) -> int:
-    if (groups := node.integer("group", 1)) < 1:
-        raise InvalidModelError(f"attribute 'group' is {groups}, and must be positive")
-    return groups
 
 
 def _bias_or_zeros(b: Builder, bias: Value | None, shape: Shape, like: Value) -> Value:
@@ -91,7 +84,7 @@ def conv_transpose_11(b: Builder, node: Node) -> Value:
 
 def _conv_transpose(b: Builder, node: Node, extra_first: bool) -> Value:
     x, w, sizes = _with_kernel_shape(b, node, *node.inputs)
-    groups, window = _groups(node), _transposed_window(node, x, sizes, extra_first)
+    groups, window = positive(node, "group", 1), _transposed_window(node, x, sizes, extra_first)
     channels = (w.shape[1] * groups,)
     bias = _bias_or_zeros(b, node.optional("B"), channels, x)
     if window.is_static:
@@ -142,8 +135,7 @@ def causal_conv_with_state(b: Builder, node: Node) -> tuple[Value, Value]:
     x, w = node.inputs
     x, w = with_spatial_rank(b, x, 1), with_spatial_rank(b, w, 1, "the weight")
     gated = node.choice("activation", {"none": False, "silu": True, "swish": True})
-    if (dilation := node.integer("dilation", 1)) < 1:
-        raise InvalidModelError(f"attribute 'dilation' is {dilation}, and must be positive")
+    dilation = positive(node, "dilation", 1)
     (batch, channels, length), size = x.shape, w.shape[2]
     require_shape(b, w.shape, (channels, 1, size), "the weight")
     b.require(dims.at_most(1, size), "the kernel cannot be empty")
@@ -162,8 +154,7 @@ def causal_conv_with_state(b: Builder, node: Node) -> tuple[Value, Value]:
         return b.div(z, b.add(1, b.exp(b.neg(z)))) if gated else z
 
     bias = _bias_or_zeros(b, node.optional("bias"), (channels,), x)
-    y = in_float32(b, formula, whole, w, bias) if gated else formula(whole, w, bias)
-    return y, b.slice(whole, 2, length, history)
+    return in_float32(b, formula, whole, w, bias), b.slice(whole, 2, length, history)
 
 
 def _depthwise(b: Builder, x: Value, w: Value, bias: Value, dilation: int) -> Value:

@@ -11,7 +11,7 @@ from ir.ops.reduce import MAX, SUM
 from ir.ops.rules import require_rank
 from ir.ops.windows import tap_positions
 from opsets import Node, translates
-from opsets.common import in_float32
+from opsets.common import in_float32, positive
 from opsets.errors import InvalidModelError
 from opsets.windows import Axis, Window, read_kernel_shape, read_window, with_spatial_rank
 
@@ -155,8 +155,7 @@ def lrn(b: Builder, node: Node) -> Value:
     """The channels become a spatial axis, along which the squares are pooled."""
     (x,) = node.inputs
     alpha, beta, bias = map(node.number, ("alpha", "beta", "bias"))
-    if (size := node.integer("size")) < 1:
-        raise InvalidModelError(f"attribute 'size' is {size}, and must be positive")
+    size = positive(node, "size")
     area = dims.product(x.shape[axis] for axis in _spatial_axes(x))
     window = Window((Axis(size, 1, 1, (size - 1) // 2, size // 2), Axis(1, 1, 1)))
 
