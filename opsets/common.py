@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from ir import Builder, Value, dims
 from ir.dtypes import FLOAT32, FLOAT64, FLOATS
 from ir.ops.reduce import MAX, SUM
-from ir.ops.rules import common_dtype, require_shape
+from ir.ops.rules import common_dtype, normalize_axis, require_shape
 from opsets.engine.node import Node
 from opsets.errors import InvalidModelError
 
@@ -59,3 +59,25 @@ def axes_mask(b: Builder, axes: Value, rank: dims.Size) -> Value:
     distinct = b.eq(named, dims.product(axes.shape))
     b.check(distinct, f"the axes must be distinct, and in range for rank {rank}")
     return mask
+
+
+def along_axis(
+    b: Builder, apply: Callable[[Value, int], Value], x: Value, axis: dims.Size, trailing: int = 0
+) -> Value:
+    """``apply(x, axis)``, although the axis may be known only at run time.
+
+    The axes before it are then merged, and so are those after it, but for ``trailing`` last ones.
+    """
+    if isinstance(axis, int):
+        return apply(x, normalize_axis(axis, x.rank))
+    for bound in (dims.at_most(-x.rank, axis), dims.less(axis, x.rank)):
+        b.require(bound, f"the axis must be in range for rank {x.rank}")
+    chosen, sizes = dims.from_end(axis, x.rank), list(enumerate(x.shape[: x.rank - trailing]))
+    before = dims.product(dims.where(dims.less(i, chosen), size, 1) for i, size in sizes)
+    length = dims.product(dims.where(dims.equal(i, chosen), size, 1) for i, size in sizes)
+    after = dims.product(dims.where(dims.less(chosen, i), size, 1) for i, size in sizes)
+    merged = b.reshape(x, [before, length, after, *x.shape[len(sizes) :]])
+    y = apply(merged, 1)
+    if not b.same_shape(y.shape[1:2], merged.shape[1:2]):
+        sizes = [(i, dims.where(dims.equal(i, chosen), y.shape[1], size)) for i, size in sizes]
+    return b.reshape(y, [*(size for _, size in sizes), *y.shape[3:]])
