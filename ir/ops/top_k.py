@@ -12,6 +12,7 @@ from ir import dims
 from ir.dims import Size
 from ir.dtypes import FLOATS, INT64, NUMBERS, Array
 from ir.ops.base import Composite
+from ir.ops.index import TakeAlong
 from ir.ops.rules import check_axes, common_dtype, element_count, replaced
 from ir.types import TensorType, Type
 
@@ -79,8 +80,7 @@ class TopK(Composite):
         else:
             ranking = b.argsort(x, axis)
         best = b.slice(ranking, axis, 0, b.size(k))
-        others = [b.positions(size, i, x.rank) for i, size in enumerate(x.shape)]
-        return b.gather(x, *replaced(others, axis, best)), best
+        return b.emit(TakeAlong(axis), x, best), best
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(operands[0])
