@@ -12,6 +12,7 @@ from ir.dtypes import FLOAT32, FLOAT64, Array, DType
 from ir.errors import TypingError
 from ir.ops.base import Op
 from ir.ops.sizes import as_shape, checked_sizes
+from ir.trips import current_trips
 from ir.types import TensorType, Type
 
 if TYPE_CHECKING:
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 class RandomUniform(Op):
     """Floats or doubles drawn evenly from [0, 1), in the shape that the int64 operand holds.
 
-    With a ``seed``, which is below ``2 ** 32``, the op gives the same draws whenever it runs.
+    With a ``seed``, which is below ``2 ** 32``, the draws are the same in every run, though not
+    on every trip of a loop.
     """
 
     pure = False
@@ -38,7 +40,12 @@ class RandomUniform(Op):
         return TensorType(self.dtype, checked_sizes(b, b.sizes(shape)) if known else None)
 
     def evaluate(self, shape: Array) -> Any:
-        # NumPy promises that RandomState's stream will never change.
-        source = np.random.default_rng() if self.seed is None else np.random.RandomState(self.seed)
+        source = np.random.default_rng() if self.seed is None else _seeded(self.seed)
         draws = source.uniform(size=as_shape(shape)).astype(self.dtype)
         return np.minimum(draws, 1 - np.finfo(self.dtype).epsneg)
+
+
+def _seeded(seed: int) -> np.random.RandomState:
+    # NumPy promises that RandomState's stream will never change.
+    trips = current_trips()
+    return np.random.RandomState([seed, *trips] if any(trips) else seed)

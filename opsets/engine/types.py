@@ -6,7 +6,7 @@ from onnx import TensorShapeProto, TypeProto
 
 from ir import MapType, OptionalType, SequenceType, TensorType, Type, dims
 from ir.dims import Size
-from ir.types import VARYING
+from ir.types import VARYING, map_sizes
 from opsets.engine.tensors import decode_dtype
 from opsets.errors import InvalidModelError, UnsupportedError
 
@@ -19,7 +19,9 @@ def decode_type(proto: TypeProto) -> Type:
             shape = map(_decode_dim, tensor.shape.dim) if tensor.HasField("shape") else None
             return TensorType(decode_dtype(tensor.elem_type), shape)
         case "sequence_type":
-            return SequenceType(decode_type(proto.sequence_type.elem_type))
+            # A named dim is not shared: ONNX's own tests give each item its own size for it.
+            item = decode_type(proto.sequence_type.elem_type)
+            return SequenceType(map_sizes(item, lambda s: s if isinstance(s, int) else VARYING))
         case "optional_type":
             return OptionalType(decode_type(proto.optional_type.elem_type))
         case "map_type":

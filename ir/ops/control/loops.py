@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from ir.ops.control.subgraphs import (
     traceable,
 )
 from ir.ops.rules import T, common_dtype, require_rank
+from ir.trips import on_trip
 from ir.types import TensorType, Type, spell_shape
 
 if TYPE_CHECKING:
@@ -56,6 +57,15 @@ class _Loop(Traced):
     def _drivers(self) -> int:
         raise NotImplementedError
 
+    def _trips(self, run: Runner) -> Callable[[int, Sequence[Any]], Sequence[Any]]:
+        """A function that runs the body, given the trip's number and its arguments."""
+
+        def announced(trip: int, arguments: Sequence[Any]) -> Sequence[Any]:
+            with on_trip(trip):
+                return run(self.body, arguments)
+
+        return (lambda _, arguments: run(self.body, arguments)) if self.pure else announced
+
     def _results(
         self, state: Sequence[Any], rows: Sequence[Sequence[Array]], shapes: Sequence[Array]
     ) -> Any:
@@ -82,9 +92,9 @@ class Scan(_Loop):
 
     def evaluate(self, run: Runner, *operands: Any) -> Any:
         state, scanned, shapes, captures = self.parts(operands)
-        rows = []
+        run_trip, rows = self._trips(run), []
         for trip in range(len(scanned[0])):
-            results = run(self.body, [*state, *[x[trip, ...] for x in scanned], *captures])
+            results = run_trip(trip, [*state, *[x[trip, ...] for x in scanned], *captures])
             state = results[: self.states]
             if shapes:
                 rows.append(results[self.states :])
@@ -110,11 +120,11 @@ class While(_Loop):
 
     def evaluate(self, run: Runner, *operands: Any) -> Any:
         state, (condition, limit), shapes, captures = self.parts(operands)
-        rows = []
+        run_trip, rows = self._trips(run), []
         for trip in range(int(limit)):
             if not condition:
                 break
-            *results, condition = run(self.body, [*state, np.array(trip, INT64), *captures])
+            *results, condition = run_trip(trip, [*state, np.array(trip, INT64), *captures])
             state = results[: self.states]
             if shapes:
                 rows.append(results[self.states :])
