@@ -1,0 +1,1 @@
+"""Classical machine learning: the ai.onnx.ml domain, and TfIdfVectorizer."""
