@@ -21,6 +21,7 @@ from ir.ops.rules import (
     require_rank,
     require_shape,
 )
+from ir.ops.windows import per_channel
 from ir.types import TensorType, Type
 
 if TYPE_CHECKING:
@@ -37,11 +38,6 @@ def moments(b: Emitter, x: Value, axes: Iterable[int] | None) -> tuple[Value, Va
 
 def mean_square(b: Emitter, x: Value, axes: Iterable[int] | None) -> Value:
     return b.mean(b.mul(x, x), axes, True)
-
-
-def per_channel(b: Emitter, vector: Value, rank: int) -> Value:
-    """Shape a vector so that it broadcasts along axis 1 of a tensor of that rank."""
-    return b.reshape(vector, vector.shape + (1,) * (rank - 2))
 
 
 @frozen

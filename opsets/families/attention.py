@@ -111,7 +111,7 @@ def _attention(b: Builder, node: Node, pads_mask: bool) -> list[Value]:
     require_broadcast(b, bias.shape, (*query.shape[:3], key.shape[2]), "the mask")
     bias = masked(b, bias, _visibility(b, node, query, key, past_length))
     _softmax_precision(node, query)  # it is never less than float32
-    op, query = scaled_attention(b, query, _scale(node), node.number("softcap"))
+    op, query = scaled_attention(b, query, read_scale(node), node.number("softcap"))
     y, scores = attend(b, op, query, key, value, bias)
     stage = node.integer("qk_matmul_output_mode")
     if not 0 <= stage < len(scores):
@@ -129,7 +129,7 @@ def _in_heads(b: Builder, node: Node, x: Value, attribute: str) -> Value:
     return x
 
 
-def _scale(node: Node) -> float | None:
+def read_scale(node: Node) -> float | None:
     return node.number("scale") if node.has("scale") else None
 
 
@@ -180,7 +180,7 @@ def flex_attention(b: Builder, node: Node) -> Value:
     given, key, value = node.inputs
     require_rank(given, "the query", 4, 4)
     precision = _softmax_precision(node, given)
-    op, query = scaled_attention(b, given, _scale(node))
+    op, query = scaled_attention(b, given, read_scale(node))
     y, scores = attend(b, op, query, key, value, b.scalar(0, given.dtype))
     if any([node.has("score_mod"), node.has("prob_mod")]):
         modified = _modified(b, node, "score_mod", b.cast(scores.scaled, precision))

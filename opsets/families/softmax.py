@@ -15,7 +15,7 @@ from opsets import Node, translates
 Formula: TypeAlias = Callable[[Builder, Value, int], Value]
 
 
-def _softmax(b: Builder, x: Value, axis: int) -> Value:
+def softmax(b: Builder, x: Value, axis: int) -> Value:
     return b.emit(Softmax(axis), x)
 
 
@@ -31,27 +31,28 @@ def _hardmax(b: Builder, x: Value, axis: int) -> Value:
     return b.cast(b.eq(b.positions(length, axis, x.rank), first), x.dtype)
 
 
-def _over_flattened_axes(formula: Formula, b: Builder, node: Node) -> Value:
+def over_flattened_axes(formula: Formula, b: Builder, x: Value, axis: int) -> Value:
     """Before opset 13, all the axes from ``axis`` on count as one."""
-    (x,) = node.inputs
-    axis = node.integer("axis")
     if axis == -1:
-        return _over_one_axis(formula, b, node)
+        return over_one_axis(formula, b, x, axis)
     axis = normalize_axis(axis, x.rank)
     rows = b.reshape(x, [*x.shape[:axis], dims.product(x.shape[axis:])])
     return b.reshape(formula(b, rows, axis), x.shape)
 
 
-def _over_one_axis(formula: Formula, b: Builder, node: Node) -> Value:
-    (x,) = node.inputs
-    return formula(b, x, node.integer("axis") if x.type.shape is None else node.axis(x.rank))
+def over_one_axis(formula: Formula, b: Builder, x: Value, axis: int) -> Value:
+    return formula(b, x, axis if x.type.shape is None else normalize_axis(axis, x.rank))
+
+
+def _translate(formula: Formula, b: Builder, node: Node) -> Value:
+    return formula(b, node.input(0), node.integer("axis"))
 
 
 _FORMULAS: dict[str, Formula] = {
-    "Softmax": _softmax,
+    "Softmax": softmax,
     "LogSoftmax": _log_softmax,
     "Hardmax": _hardmax,
 }
 for _operator, _formula in _FORMULAS.items():
-    translates(_operator, 1, 11)(partial(_over_flattened_axes, _formula))
-    translates(_operator, 13)(partial(_over_one_axis, _formula))
+    translates(_operator, 1, 11)(partial(_translate, partial(over_flattened_axes, _formula)))
+    translates(_operator, 13)(partial(_translate, partial(over_one_axis, _formula)))

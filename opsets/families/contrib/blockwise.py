@@ -1,0 +1,126 @@
+"""Weights that are quantized in blocks, and packed several to a byte."""
+
+from __future__ import annotations
+
+from ir import Builder, Value, dims
+from ir.dims import Size
+from ir.dtypes import INT32, INT64, MINIFLOATS, SUB_BYTE_INTEGERS, UINT8
+from ir.ops.index import INDICES
+from ir.ops.rules import replaced, require_broadcast, require_rank, require_shape
+from ir.types import Shape
+from opsets import Node
+from opsets.common import flat, positive
+from opsets.errors import InvalidModelError, UnsupportedError
+from opsets.families.contrib.reading import (
+    REALS,
+    contrib,
+    only_default,
+    optional_typed,
+    typed,
+    with_bias,
+)
+from opsets.families.linear import matmul
+from opsets.families.quantization import dequantize
+
+_TABLES = sorted({UINT8} | SUB_BYTE_INTEGERS | MINIFLOATS, key=str)
+
+
+def _bits(node: Node) -> int:
+    if (bits := node.integer("bits", 4)) not in (2, 4, 8):
+        raise UnsupportedError(f"attribute 'bits' is {bits}, and only 2, 4 and 8 are supported")
+    return bits
+
+
+def _unpacked(b: Builder, packed: Value, bits: int, count: Size | None = None) -> Value:
+    """The first ``count`` fields of the bytes along the last axis, the low bits first."""
+    *leading, length = packed.shape
+    if bits < 8:
+        shifted = (b.shr(packed, shift) if shift else packed for shift in range(0, 8, bits))
+        fields = b.stack([b.and_(field, 2**bits - 1) for field in shifted], -1)
+        packed = b.reshape(fields, [*leading, length * (8 // bits)])
+    if count is None:
+        return packed
+    reason = f"{length} bytes must hold {count} numbers of {bits} bits"
+    b.require(dims.equal(length, dims.ceil_div(count * bits, 8)), reason)
+    return b.slice(packed, -1, 0, count)
+
+
+@contrib("MatMulNBits")
+def mat_mul_n_bits(b: Builder, node: Node) -> Value:
+    only_default(node, "weight_prepacked", 0)
+    node.ignore("accuracy_level")  # the least accuracy that will do, and we give the most
+    x = typed(node, 0, REALS)
+    weights = _weights(b, node, typed(node, 2, [x.dtype]))
+    y = matmul(b, b.widen(x), b.transpose(weights, [1, 0]))
+    return b.cast(with_bias(b, y, optional_typed(node, 5, [x.dtype])), x.dtype)
+
+
+def _weights(b: Builder, node: Node, scales: Value) -> Value:
+    """``[N, K]``, in float32."""
+    rows, columns, block = (positive(node, name) for name in ("N", "K", "block_size"))
+    packed, bits, blocks = typed(node, 1, [UINT8]), _bits(node), dims.ceil_div(columns, block)
+    zero, groups = optional_typed(node, 3, [UINT8, scales.dtype]), optional_typed(node, 4, [INT32])
+    scales = b.widen(scales)
+    if packed.tensor.static_size == 0:  # a projection that the model leaves out
+        return b.full([rows, columns], 0, scales.dtype)
+    packed = b.reshape(packed, [rows, dims.ceil_div(blocks * block * bits, 8)])
+    values = b.slice(_unpacked(b, packed, bits), 1, 0, columns)
+    scales = b.reshape(scales, [rows, blocks])
+    if zero is None:
+        zero = b.full(scales.shape, 2 ** (bits - 1), UINT8)
+    elif zero.dtype == UINT8:
+        zero = _unpacked(b, b.reshape(zero, [rows, dims.ceil_div(blocks * bits, 8)]), bits, blocks)
+    if groups is None and zero.dtype == UINT8:
+        return dequantize(b, values, scales, zero, axis=1, block=block)
+    groups = b.div(b.iota(columns), block) if groups is None else b.slice(groups, 0, 0, columns)
+    require_rank(groups, "g_idx", 1, 1)
+    b.check(b.ge(groups, 0), "g_idx cannot be negative")
+    zero = b.reshape(b.cast(zero, scales.dtype), scales.shape)
+    centred = b.sub(b.cast(values, scales.dtype), b.take(zero, groups, 1))
+    return b.mul(centred, b.take(scales, groups, 1))
+
+
+@contrib("GatherBlockQuantized")
+def gather_block_quantized(b: Builder, node: Node) -> Value:
+    """Only what is gathered is unpacked. An index out of range gives zeros."""
+    data, indices = typed(node, 0, _TABLES), typed(node, 1, INDICES)
+    scales, zero = typed(node, 2, REALS), optional_typed(node, 3, [data.dtype])
+    axis, along = node.axis(data.rank, "gather_axis", 0), node.axis(data.rank, "quantize_axis", 1)
+    bits = _bits(node) if data.dtype == UINT8 else 8
+    node.ignore("bits")  # any other dtype has its own width
+    if bits < 8 and axis == data.rank - 1:
+        raise InvalidModelError("the axis along which the data is packed cannot be gathered")
+    shape = replaced(data.shape, data.rank - 1, data.shape[-1] * (8 // bits))
+    block = _block_size(node, shape[along])
+    scales = _fitted(b, scales, replaced(shape, along, dims.ceil_div(shape[along], block)))
+
+    wanted = b.cast(flat(b, indices), INT64)
+    wanted = b.select(b.lt(wanted, 0), b.add(wanted, shape[axis]), wanted)
+    exists = b.and_(b.ge(wanted, 0), b.lt(wanted, shape[axis]))
+    wanted = b.select(exists, wanted, 0)
+    values = _unpacked(b, b.take(data, wanted, axis), bits)
+    if axis == along:
+        wanted, block = b.div(wanted, block), 1
+    if zero is not None:
+        zero = _unpacked(b, zero, bits, scales.shape[-1])
+        require_shape(b, zero.shape, scales.shape, "the zero point")
+        zero = b.take(zero, wanted, axis)
+    scales = b.take(scales, wanted, axis)
+    if zero is None and data.dtype == UINT8:
+        zero = b.full(scales.shape, 2 ** (bits - 1), UINT8)
+    y = dequantize(b, values, scales, zero, axis=along, block=block)
+    y = b.select(b.unsqueeze(exists, *range(1, y.rank - axis)), y, 0)
+    return b.reshape(y, replaced(shape, axis, *indices.shape))
+
+
+def _block_size(node: Node, length: Size) -> int:
+    """0 makes the whole axis one block."""
+    if node.integer("block_size", 128) == 0 and isinstance(length, int):
+        return max(length, 1)
+    return positive(node, "block_size", 128)
+
+
+def _fitted(b: Builder, scales: Value, shape: Shape) -> Value:
+    require_rank(scales, "the scale", len(shape), len(shape))
+    require_broadcast(b, scales.shape, shape, "the scale")
+    return b.broadcast(scales, shape)

@@ -1,0 +1,151 @@
+"""Operators on 8-bit tensors. Most dequantize, do what their float namesake does, and quantize."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from ir import Builder, Value
+from ir.dtypes import BOOL, FLOAT32, INT32, INTEGERS, DType
+from ir.ops.activations import LeakyRelu, Sigmoid
+from ir.ops.quantization import BYTES, require_uniform
+from ir.ops.rules import common_dtype, require_broadcast, require_rank
+from opsets import Node
+from opsets.families.contrib.reading import REALS, contrib, optional_typed, typed, with_bias
+from opsets.families.linear import swap_last_axes
+from opsets.families.pooling import average_windows
+from opsets.families.quantization import (
+    Quantized,
+    dequantize,
+    integer_matmul,
+    quantize,
+    quantize_dynamically,
+    scaled_matmul,
+)
+from opsets.families.softmax import over_flattened_axes, over_one_axis, softmax
+
+_INTEGERS = sorted(INTEGERS, key=str)
+
+
+@contrib("QuantizeLinear")
+def quantize_linear(b: Builder, node: Node) -> Value:
+    x, zero = typed(node, 0, REALS), optional_typed(node, 2, _INTEGERS)
+    return quantize(b, x, typed(node, 1, [x.dtype]), zero, axis=node.integer("axis", 1))
+
+
+@contrib("DequantizeLinear")
+def dequantize_linear(b: Builder, node: Node) -> Value:
+    x, scale = typed(node, 0, _INTEGERS), typed(node, 1, REALS)
+    return dequantize(b, x, scale, node.optional(2), axis=node.integer("axis", 1))
+
+
+def _quantized(node: Node, position: int) -> Quantized:
+    """The inputs from ``position`` on: a tensor, its scale and its zero point."""
+    values, scale = typed(node, position, BYTES), typed(node, position + 1, REALS)
+    return Quantized(values, scale, optional_typed(node, position + 2, [values.dtype]))
+
+
+def _real(b: Builder, node: Node, position: int) -> Value:
+    return dequantize(b, *_quantized(node, position), dtype=FLOAT32)
+
+
+def _result(b: Builder, node: Node, y: Value, position: int, dtype: DType) -> Value:
+    """``y``, quantized by the scale at ``position`` and the zero point after it."""
+    zero = optional_typed(node, position + 1, [dtype])
+    return quantize(b, y, typed(node, position, REALS), zero, dtype=dtype)
+
+
+def _mapped(b: Builder, node: Node, formula: Callable[[Value], Value]) -> Value:
+    return _result(b, node, formula(_real(b, node, 0)), 3, node.input(0).dtype)
+
+
+def _binary(formula: Callable[[Builder, Value, Value], Value], b: Builder, node: Node) -> Value:
+    y = formula(b, _real(b, node, 0), _real(b, node, 3))
+    return _result(b, node, y, 6, common_dtype(node.input(0), node.input(3)))
+
+
+contrib("QLinearAdd")(partial(_binary, Builder.add))
+contrib("QLinearMul")(partial(_binary, Builder.mul))
+
+
+@contrib("QLinearSigmoid")
+def qlinear_sigmoid(b: Builder, node: Node) -> Value:
+    return _mapped(b, node, partial(b.emit, Sigmoid()))
+
+
+@contrib("QLinearLeakyRelu")
+def qlinear_leaky_relu(b: Builder, node: Node) -> Value:
+    return _mapped(b, node, partial(b.emit, LeakyRelu(node.number("alpha", 0.01))))
+
+
+@contrib("QLinearSoftmax")
+def qlinear_softmax(b: Builder, node: Node) -> Value:
+    over = over_one_axis if node.integer("opset") >= 13 else over_flattened_axes
+    return _mapped(b, node, lambda x: over(softmax, b, x, node.integer("axis", -1)))
+
+
+@contrib("QLinearWhere")
+def qlinear_where(b: Builder, node: Node) -> Value:
+    y = b.select(typed(node, 0, [BOOL]), _real(b, node, 1), _real(b, node, 4))
+    return _result(b, node, y, 7, common_dtype(node.input(1), node.input(4)))
+
+
+@contrib("QLinearConcat")
+def qlinear_concat(b: Builder, node: Node) -> Value:
+    dtype = typed(node, 1, BYTES).dtype
+    parts = [_real(b, node, position) for position in range(2, max(len(node.inputs), 3), 3)]
+    return _result(b, node, b.concat(parts, node.integer("axis")), 0, dtype)
+
+
+@contrib("QLinearAveragePool")
+def qlinear_average_pool(b: Builder, node: Node) -> Value:
+    return _pooled(b, node, partial(average_windows, b, node))
+
+
+@contrib("QLinearGlobalAveragePool")
+def qlinear_global_average_pool(b: Builder, node: Node) -> Value:
+    return _pooled(b, node, lambda x: b.mean(x, range(2, x.rank), keepdims=True))
+
+
+def _pooled(b: Builder, node: Node, pool: Callable[[Value], Value]) -> Value:
+    require_rank(node.input(0), "the input", 3)
+    channels = -1 if node.flag("channels_last") else 1
+    return _mapped(b, node, lambda x: b.move_axis(pool(b.move_axis(x, channels, 1)), 1, channels))
+
+
+@contrib("QGemm")
+def qgemm(b: Builder, node: Node) -> Value:
+    left, right = _quantized(node, 0), _quantized(node, 3)
+    x, y = _matrix(b, node, left.values, "A"), _matrix(b, node, right.values, "B")
+    sums = integer_matmul(b, x, y, left.zero, right.zero)
+    if (c := optional_typed(node, 6, [INT32])) is not None:
+        require_broadcast(b, c.shape, sums.shape, "input C")
+        sums = b.add(sums, c)
+    require_uniform(b, right.scale, y, -2, "b_scale")
+    factor = b.mul(b.mul(b.reshape(left.scale, []), node.number("alpha", 1.0)), right.scale)
+    if (unit := node.optional(7)) is None:
+        return b.mul(b.cast(sums, FLOAT32), factor)
+    # As in onnxruntime, the scales are merged first, so that ties round the same way.
+    steps = b.mul(b.cast(sums, FLOAT32), b.div(factor, b.reshape(unit, [])))
+    return quantize(b, steps, b.scalar(1, FLOAT32), typed(node, 8, BYTES))
+
+
+def _matrix(b: Builder, node: Node, x: Value, name: str) -> Value:
+    require_rank(x, f"input {name}", 2, 2)
+    return swap_last_axes(b, x) if node.flag(f"trans{name}") else x
+
+
+@contrib("DynamicQuantizeMatMul")
+def dynamic_quantize_mat_mul(b: Builder, node: Node) -> Value:
+    x = quantize_dynamically(b, typed(node, 0, [FLOAT32]))
+    return with_bias(b, scaled_matmul(b, x, _quantized(node, 1)), node.optional(4))
+
+
+@contrib("MatMulIntegerToFloat")
+def mat_mul_integer_to_float(b: Builder, node: Node) -> Value:
+    x, y = (
+        Quantized(typed(node, i, BYTES), typed(node, 2 + i, REALS), node.optional(4 + i))
+        for i in (0, 1)
+    )
+    dtype = common_dtype(x.scale, y.scale)
+    return b.cast(with_bias(b, scaled_matmul(b, x, y), node.optional(6)), dtype)
