@@ -16,7 +16,7 @@ from ir.errors import TypingError
 from ir.ops.base import Composite
 from ir.ops.matmul import exactly
 from ir.ops.rules import common_dtype, element_count, require_shape
-from ir.ops.windows import Sliding, blocks, covered_length, overlap_add, per_channel, trim
+from ir.ops.windows import Sliding, blocks, covered_length, overlap_add, per_channel, region, trim
 from ir.types import TensorType, Type
 
 if TYPE_CHECKING:
@@ -87,11 +87,11 @@ class Conv(_Grouped):
         counts, depth = y.shape[2:], math.prod(w.shape[1:])
         taps, y = self.split(taps, 1), self.split(y, 1)
         filters = self.split(w.reshape(len(w), depth), 0)
-        for n, g, *region in blocks((*y.shape[:2], *counts), _SCRATCH // max(depth, 1)):
-            part = y[n, g, :, *region]
+        for n, g, *run in blocks((*y.shape[:2], *counts), _SCRATCH // max(depth, 1)):
+            part = y[n, g, :, *run]
             width = math.prod(part.shape[3:])
-            columns = taps[n, g, ..., *region].reshape(*part.shape[:2], depth, width)
-            # A region is one row-major run, so reshaping the part gives a view.
+            columns = taps[n, g, ..., *run].reshape(*part.shape[:2], depth, width)
+            # The run is row-major, so reshaping the part gives a view.
             np.matmul(filters[g], columns, out=part.reshape(*part.shape[:3], width))
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
@@ -126,20 +126,19 @@ class ConvTranspose(_Grouped, Composite):
         return tuple(length - before - after for length, before, after in axes)
 
     def evaluate(self, x: Array, w: Array, bias: Array) -> Array:
-        axes = list(zip(self.before, self._lengths(x.shape, w.shape), strict=True))
-        room = map(max, self._covered(x.shape, w.shape), map(sum, axes))
+        lengths = self._lengths(x.shape, w.shape)
+        room = np.maximum(self._covered(x.shape, w.shape), np.add(self.before, lengths))
         y = np.zeros((len(x), len(bias), *room), x.dtype)
         if x.size and w.size:
             self._multiply_and_fold(x, w, self.taps(y, w.shape[2:], x.shape[2:]))
-        kept = y[..., *(slice(start, start + length) for start, length in axes)]
-        return _add_bias(np.ascontiguousarray(kept), bias)
+        return _add_bias(np.ascontiguousarray(y[region(self.before, lengths)]), bias)
 
     def _multiply_and_fold(self, x: Array, w: Array, taps: Array) -> None:
         counts, sizes, depth = x.shape[2:], w.shape[2:], math.prod(w.shape[1:])
         x, taps = self.split(x, 1), self.split(taps, 1)
         filters = self.split(w.reshape(len(w), depth), 0).swapaxes(1, 2)
-        for n, g, *region in blocks((*x.shape[:2], *counts), _SCRATCH // depth):
-            part, target = x[n, g, :, *region], taps[n, g, ..., *region]
+        for n, g, *run in blocks((*x.shape[:2], *counts), _SCRATCH // depth):
+            part, target = x[n, g, :, *run], taps[n, g, ..., *run]
             spread = (filters[g] @ part.reshape(*part.shape[:3], -1)).reshape(target.shape)
             for tap in np.ndindex(*sizes):  # windows overlap, but no one tap of theirs does
                 target[:, :, :, *tap] += spread[:, :, :, *tap]

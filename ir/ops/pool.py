@@ -15,7 +15,7 @@ from ir.dtypes import FLOATS, NUMBERS, Array
 from ir.errors import TypingError
 from ir.ops.base import Composite
 from ir.ops.reduce import MAX, SUM, Combiner
-from ir.ops.rules import common_dtype, element_count
+from ir.ops.rules import at, common_dtype, element_count
 from ir.ops.windows import Sliding, blocks
 from ir.types import TensorType, Type
 
@@ -71,9 +71,9 @@ class ReduceWindow(_Pool):
     def _along(self, x: Array, axis: int) -> Array:
         """A box is combined one axis after another, which takes fewer passes than tap by tap."""
         size, dilation = self.sizes[axis], self.dilations[axis]
+        starts, combine = slice(None, None, self.strides[axis]), self.combiner.ufunc
         windows = np.lib.stride_tricks.sliding_window_view(x, (size - 1) * dilation + 1, axis + 2)
-        taps = windows[*[slice(None)] * (axis + 2), :: self.strides[axis], ..., ::dilation]
-        combine = self.combiner.ufunc
+        taps = windows[at(*[slice(None)] * (axis + 2), starts)][..., ::dilation]
         if size == 1:
             return taps[..., 0]
         if size >= _LONG_WINDOW:

@@ -85,9 +85,9 @@ class Sliding(Op):
     def padded(self, x: Array, fill: float = 0) -> Array:
         if not any((*self.before, *self.after)):
             return x
-        axes = list(zip(self.before, x.shape[2:], self.after, strict=True))
+        axes = zip(self.before, x.shape[2:], self.after, strict=True)
         result = np.full((*x.shape[:2], *map(sum, axes)), fill, x.dtype)
-        result[..., *(slice(start, start + length) for start, length, _ in axes)] = x
+        result[region(self.before, x.shape[2:])] = x
         return result
 
     def taps(self, x: Array, sizes: Sequence[int], counts: Sequence[int]) -> Array:
@@ -102,7 +102,12 @@ class Sliding(Op):
         return np.lib.stride_tricks.as_strided(x, shape, (*x.strides[:2], *strides))
 
 
-def blocks(shape: Sequence[int], capacity: int) -> Iterator[tuple[slice, ...]]:
+def region(starts: Sequence[int], lengths: Sequence[int]) -> tuple[Any, ...]:
+    """An index for a box on the last axes."""
+    return ..., *(slice(start, start + n) for start, n in zip(starts, lengths, strict=True))
+
+
+def blocks(shape: Sequence[int], capacity: int) -> Iterator[tuple[Any, ...]]:
     """Cut a non-empty array into row-major runs of 1 to ``capacity`` elements."""
     capacity = max(capacity, 1)
     cut = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= capacity)
