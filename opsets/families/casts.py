@@ -111,7 +111,8 @@ def _to_power_of_two(b: Builder, x: Value, rounds_up: RoundsUp, saturate: bool) 
     least, greatest = dtypes.finite_range(_E8M0)
     size = b.abs(_as_float(b, x))
     if x.dtype in INTEGERS - dtypes.SUB_BYTE_INTEGERS:
-        exact, guess = b.cast(b.abs(x), np.dtype(np.uint64)), b.clamp(size, least, 2.0**63)
+        whole = x if x.dtype.kind == "u" else b.abs(b.cast(x, dtypes.INT64))
+        exact, guess = b.cast(whole, np.dtype(np.uint64)), b.clamp(size, least, 2.0**63)
     else:
         exact = guess = b.clamp(size, least, greatest)
     near = b.cast(b.cast(guess, _E8M0), exact.dtype)

@@ -170,16 +170,16 @@ def _listed_forest(node: Node, voter: str) -> Forest:
             tree, id = error.args[0]
             raise InvalidModelError(f"{name!r} names node {id}, which tree {tree} lacks") from None
 
+    children = [numbered(f"nodes_{side}nodeids", trees, inner) for side in ("true", "false")]
     branches = Branches.of_tests(
         _column(node, "nodes_featureids", count)[inner],
         modes[inner],
         require_length(_either_width(node, "nodes_values"), "nodes_values", count)[inner],
         _missing_is_true(node, count)[inner],
-        numbered("nodes_truenodeids", trees, inner),
-        numbered("nodes_falsenodeids", trees, inner),
+        *children,
     )
     voters = numbered(f"{voter}_nodeids", integers(node, f"{voter}_treeids"), slice(None))
-    roots = _roots(trees, numbers, branches)
+    roots = _roots(trees, numbers, children)
     return Forest(roots, leaf_count, branches, _listed_votes(node, voter, voters, leaf_count))
 
 
@@ -190,9 +190,9 @@ def _listed_modes(node: Node) -> Array:
     return np.array([codes[mode] for mode in modes], INT64)
 
 
-def _roots(trees: Array, numbers: Array, branches: Branches) -> Array:
+def _roots(trees: Array, numbers: Array, children: list[Array]) -> Array:
     """Of each tree, the first node that is no other's child."""
-    orphan = ~np.isin(numbers, branches.children)
+    orphan = ~np.isin(numbers, children)
     _, first = np.unique(trees[orphan], return_index=True)
     return np.asarray(numbers[orphan][first])
 
