@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+import frontend
+from tests.support.contrib import agree, integers, run_contrib
+from tests.support.samples import normal, symbolic
+
+both_signs = pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+SCALES = [np.float32(0.013), np.abs(normal(5)) / 50]
+
+
+def unit(scale, dtype):
+    """A scale, and a zero point near the middle of the range."""
+    return [np.float32(scale), dtype(121 if dtype == np.uint8 else -7)]
+
+
+def tensor(shape, scale, dtype):
+    return [symbolic(integers(*shape, dtype=dtype), f"n{len(shape)}"), *unit(scale, dtype)]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, np.int16])
+@pytest.mark.parametrize(("scale", "axis"), [(SCALES[0], None), (SCALES[1], -1)])
+def test_quantize_and_dequantize(dtype, scale, axis):
+    zero = np.full(scale.shape, 3, dtype)
+    agree("QuantizeLinear", [normal(2, 3, 5), scale, zero], axis=axis)
+    agree("DequantizeLinear", [integers(2, 3, 5).astype(dtype), scale, zero], axis=axis)
+
+
+@both_signs
+@pytest.mark.parametrize("operator", ["QLinearAdd", "QLinearMul"])
+def test_binary(dtype, operator):
+    x, y = tensor((2, 3, 4), 0.0213, dtype), tensor((3, 1), 0.0171, dtype)
+    agree(operator, [*x, *y, *unit(0.0307, dtype)])
+    agree(operator, [*x[:2], None, *y[:2], None, np.float32(0.0517)])
+
+
+@both_signs
+@pytest.mark.parametrize(
+    ("operator", "scale", "options"),
+    [
+        ("QLinearSigmoid", 0.0081, {}),
+        ("QLinearLeakyRelu", 0.0173, {"alpha": 0.2}),
+        ("QLinearSoftmax", 1 / 256, {"opset": 13, "axis": 1}),
+        ("QLinearSoftmax", 1 / 256, {"opset": 11, "axis": 2}),
+        ("QLinearGlobalAveragePool", 0.0071, {}),
+        ("QLinearGlobalAveragePool", 0.0071, {"channels_last": 1}),
+        ("QLinearAveragePool", 0.0173, {"kernel_shape": [2, 3], "pads": [1, 0, 0, 1]}),
+        ("QLinearAveragePool", 0.0173, {"kernel_shape": [2, 2], "strides": [2, 2], "ceil_mode": 1}),
+        (
+            "QLinearAveragePool",
+            0.0173,
+            {"kernel_shape": [3, 3], "pads": [1] * 4, "count_include_pad": 1, "channels_last": 1},
+        ),
+    ],
+)
+def test_unary(dtype, operator, scale, options):
+    agree(operator, [*tensor((2, 3, 4, 5), 0.0213, dtype), *unit(scale, dtype)], **options)
+
+
+@both_signs
+def test_where_and_concat(dtype):
+    x, y, result = tensor((2, 3), 0.0213, dtype), tensor((2, 3), 0.0171, dtype), unit(0.019, dtype)
+    agree("QLinearWhere", [normal(3) > 0, *x, *y, *result])
+    agree("QLinearConcat", [*result, *x, *y, *x], axis=-1)
+
+
+@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("result", [[], unit(0.0517, np.uint8)])
+def test_qgemm(scale, result):
+    weights = [integers(5, 4, dtype=np.int8), scale, np.int8(scale > 0.01)]
+    inputs = [*tensor((4, 3), 0.0213, np.uint8), *weights, np.int32(normal(5) * 900), *result]
+    agree("QGemm", inputs, transA=1, transB=1, alpha=0.7)
+
+
+@both_signs
+@pytest.mark.parametrize("scale", SCALES)
+def test_products_that_give_floats(dtype, scale):
+    weights, zero, bias = (
+        integers(4, 5, dtype=dtype),
+        integers(*scale.shape, dtype=dtype),
+        normal(5),
+    )
+    agree("DynamicQuantizeMatMul", [symbolic(normal(2, 3, 4), "n"), weights, scale, zero, bias])
+    x, x_scale, x_zero = tensor((2, 3, 4), 0.0213, np.uint8)
+    agree("MatMulIntegerToFloat", [x, weights, x_scale, scale, x_zero, zero, bias])
+    agree("MatMulIntegerToFloat", [x, weights, x_scale, scale])
+
+
+def test_mixed_signs_are_refused():
+    inputs = [*tensor((2,), 1, np.uint8), *tensor((2,), 1, np.int8), *unit(1, np.uint8)]
+    with pytest.raises(frontend.InvalidModelError, match="same dtype"):
+        run_contrib("QLinearAdd", inputs)
