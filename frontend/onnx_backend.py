@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from onnx import ModelProto, NodeProto, defs, helper
+import numpy as np
+from onnx import ModelProto, NodeProto, ValueInfoProto, defs, helper
 from onnx.backend import base
 
 import ir
 from frontend.conversion import convert
 from ir.ops.base import Input
+from opsets.engine.schema import canonical_domain
 
 
 class PreparedModel(base.BackendRep):
-    def __init__(self, graph: ir.Graph) -> None:
+    """``outputs`` is the model's own list, which may name a value twice."""
+
+    def __init__(self, graph: ir.Graph, outputs: Sequence[str] | None = None) -> None:
         self.graph = graph
+        self._names = list(graph.outputs if outputs is None else outputs)
+        self._as_tuple = base.namedtupledict("Outputs", self._names)
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
         """``inputs`` is a dict by name, a list in the model's order, or a lone array."""
         outputs = ir.run(self.graph, named_feeds(self.graph, inputs))
-        return base.namedtupledict("Outputs", list(outputs))(*outputs.values())
+        return self._as_tuple(*(outputs[name] for name in self._names))
 
 
 def named_feeds(graph: ir.Graph, inputs: Any) -> Mapping[str, Any]:
@@ -28,16 +34,16 @@ def named_feeds(graph: ir.Graph, inputs: Any) -> Mapping[str, Any]:
     if isinstance(inputs, Mapping):
         return inputs
     given = inputs if isinstance(inputs, list | tuple) else [inputs]
-    names = list(graph.inputs)
-    if len(given) < len(names):
-        names = [name for name in names if not _has_default(graph.inputs[name])]
+    names = required_inputs(graph) if len(given) < len(graph.inputs) else list(graph.inputs)
     if len(given) != len(names):
         raise ir.InputError(f"the model takes the inputs {names}, but is given {len(given)}")
     return dict(zip(names, given, strict=True))
 
 
-def _has_default(value: ir.Value) -> bool:
-    return isinstance(value.producer.op, Input) and value.producer.op.default is not None
+def required_inputs(graph: ir.Graph) -> list[str]:
+    """The names of the inputs that have no default."""
+    ops = {name: value.producer.op for name, value in graph.inputs.items()}
+    return [name for name, op in ops.items() if isinstance(op, Input) and op.default is None]
 
 
 class Backend(base.Backend):
@@ -45,7 +51,9 @@ class Backend(base.Backend):
     def prepare(cls, model: ModelProto, device: str = "CPU", **options: Any) -> PreparedModel:
         if not cls.supports_device(device):
             raise ValueError(f"the interpreter runs on the CPU, not on {device!r}")
-        return PreparedModel(convert(model, unsupported_dtypes="keep"))
+        graph = convert(model, unsupported_dtypes="keep")
+        listed = [o.name for o in model.graph.output] if isinstance(model, ModelProto) else None
+        return PreparedModel(graph, listed)
 
     @classmethod
     def run_node(
@@ -56,19 +64,32 @@ class Backend(base.Backend):
         outputs_info: Any = None,
         **options: Any,
     ) -> tuple[Any, ...]:
-        feeds = dict(zip(filter(None, node.input), inputs, strict=True))
-        declared = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in feeds.items()
-        ]
+        """Run one node at ``opset_version``, or else at the newest opset of its domain."""
+        names = list(filter(None, node.input))
+        if not isinstance(inputs, Mapping) and len(inputs) != len(names):
+            raise ir.InputError(f"the node takes the inputs {names}, but is given {len(inputs)}")
+        feeds = inputs if isinstance(inputs, Mapping) else dict(zip(names, inputs, strict=True))
+        declared = [_declare(name, value) for name, value in feeds.items()]
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-        opset = options.get("opset_version", defs.onnx_opset_version())
+        _, newest = defs.C.schema_version_map().get(canonical_domain(node.domain), (1, 1))
         model = helper.make_model(
             helper.make_graph([node], "node", declared, results),
-            opset_imports=[helper.make_opsetid(node.domain, opset)],
+            opset_imports=[helper.make_opsetid(node.domain, options.get("opset_version", newest))],
         )
         return cls.prepare(model, device).run(feeds)
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
         return device.partition(":")[0] == "CPU"
+
+
+def _declare(name: str, value: Any) -> ValueInfoProto:
+    """A list of arrays is a sequence."""
+    is_sequence = isinstance(value, list) and value and isinstance(value[0], np.ndarray)
+    array = np.asarray(value[0] if is_sequence else value)
+    code = helper.np_dtype_to_tensor_dtype(
+        np.dtype(object) if array.dtype.kind in "SU" else array.dtype
+    )
+    if is_sequence:
+        return helper.make_tensor_sequence_value_info(name, code, None)
+    return helper.make_tensor_value_info(name, code, array.shape)

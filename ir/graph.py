@@ -165,6 +165,11 @@ class Graph:
     def __repr__(self) -> str:
         return f"<Graph {self.name!r} of {len(self.nodes)} nodes>"
 
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        from ir.drawing import for_notebook
+
+        return for_notebook(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Flat, since pickle would otherwise recurse from each value to its producer.
         values = (value for node in self.nodes for value in node.outputs)

@@ -87,5 +87,5 @@ def test_all_that_is_unsupported_is_listed_at_once():
         }""",
         acme=1,
     )
-    with pytest.raises(UnsupportedError, match=r"(?s)First.*nodes 'a', 'b'.*Second.*Third"):
+    with pytest.raises(UnsupportedError, match=r"(?s)First.*node 'a', node 'b'.*Second.*Third"):
         frontend.convert(model)

@@ -1,0 +1,118 @@
+"""``onnx-frontend check``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import typer
+
+import ir
+from frontend import ConversionError, UnsupportedError
+from frontend.cli.options import Dims, Json, Keep, ModelOptions, Policy, parse_dims
+from frontend.cli.terminal import say, say_json, say_table, spell_flag
+from frontend.requirements import Requirements, requirements_of
+from ir import dims
+from ir.dims import Size
+from ir.text import quoted
+from opsets.errors import Problem
+
+
+def check(source: ModelOptions, keep: Keep = None, dim: Dims = None, json: Json = False) -> None:
+    """Say whether a model converts, and what a backend must have to run it."""
+    graph, error = _convert(source)
+    report: dict[str, Any] = {"model": str(source.model), "converts": error is None}
+    report["problems"] = [attrs.asdict(problem) for problem in _problems(error)]
+    report["hint"] = error.hint.spell(spell_flag) if error and error.hint else None
+    if graph:
+        report |= _describe(graph, requirements_of(graph, keep or ()), parse_dims(dim, graph))
+    if json:
+        say_json(report)
+    else:
+        if graph:
+            _print_requirements(report)
+        _print_verdict(report, _problems(error))
+    raise typer.Exit(1 if error else 0)
+
+
+def _convert(source: ModelOptions) -> tuple[ir.Graph | None, ConversionError | None]:
+    """A model that is refused only for its dtypes still has a graph to report on."""
+    try:
+        return source.convert(), None
+    except ConversionError as error:
+        if any(problem.kind != "dtype" for problem in _problems(error)):
+            return None, error
+        return attrs.evolve(source, unsupported_dtypes=Policy.KEEP).convert(), error
+
+
+def _problems(error: ConversionError | None) -> tuple[Problem, ...]:
+    if isinstance(error, UnsupportedError):
+        return error.problems
+    return (Problem("other", error.message),) if error else ()
+
+
+def _describe(graph: ir.Graph, needs: Requirements, sizes: Mapping[str, int]) -> dict[str, Any]:
+    return {
+        "inputs": {name: str(value.type) for name, value in graph.inputs.items()},
+        "outputs": {name: str(value.type) for name, value in graph.outputs.items()},
+        "symbols": needs.symbols,
+        "constraints": [
+            {"condition": str(c), "reason": c.reason, "origin": c.origin and str(c.origin)}
+            for c in graph.constraints
+        ],
+        "ops": [attrs.asdict(use) for use in needs.ops],
+        "primitives": [attrs.asdict(use) for use in needs.primitives],
+        "dtypes": needs.dtypes,
+        "parameters": needs.parameters,
+        "parameter_bytes": needs.parameter_bytes,
+        "flops": {
+            "formula": str(needs.flops),
+            "value": _evaluate(needs.flops, sizes),
+            "uncounted": needs.uncounted,
+        },
+    }
+
+
+def _evaluate(size: Size, sizes: Mapping[str, int]) -> int | None:
+    known = all(variable.name in sizes for variable in dims.variables_of(size))
+    return dims.evaluate(size, sizes) if known else None
+
+
+def _print_requirements(report: Mapping[str, Any]) -> None:
+    for role in ("input", "output"):
+        say_table((role, "type"), ((quoted(n), type) for n, type in report[f"{role}s"].items()))
+    say_table(("symbol", "from"), report["symbols"].items())
+    say_table(
+        ("constraint", "why"),
+        (
+            (c["condition"], ": ".join(filter(None, (c["origin"], c["reason"]))))
+            for c in report["constraints"]
+        ),
+    )
+    tables = {"op": report["ops"]}
+    if report["primitives"] != report["ops"]:
+        tables["op once decomposed"] = report["primitives"]
+    for heading, uses in tables.items():
+        rows = ((u["op"], u["kind"], u["count"], ", ".join(u["dtypes"])) for u in uses)
+        say_table((heading, "kind", "count", "dtypes"), rows)
+    say(f"dtypes: {', '.join(report['dtypes'])}")
+    say(f"parameters: {report['parameters']:,} ({report['parameter_bytes']:,} bytes)")
+    say(f"FLOPs: {_spell_flops(**report['flops'])}\n")
+
+
+def _spell_flops(formula: str, value: int | None, uncounted: list[str]) -> str:
+    if value is not None:
+        formula = f"{value:,}" if formula == str(value) else f"{formula} = {value:,}"
+    return formula + (f", not counting the bodies of: {', '.join(uncounted)}" if uncounted else "")
+
+
+def _print_verdict(report: Mapping[str, Any], problems: tuple[Problem, ...]) -> None:
+    if not problems:
+        say(f"{report['model']} converts.", "green")
+        return
+    say(f"{report['model']} does not convert:", "red")
+    for problem in problems:
+        say(f"  {'' if problem.kind == 'other' else 'unsupported '}{problem}")
+    if report["hint"]:
+        say(report["hint"])

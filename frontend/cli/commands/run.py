@@ -1,0 +1,79 @@
+"""``onnx-frontend run``."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+import ir
+from frontend.cli import data_files
+from frontend.cli.feeds import FeedOptions
+from frontend.cli.options import ModelOptions
+from frontend.cli.terminal import counted, say, say_table
+from ir import dtypes
+from ir.dtypes import Array
+from ir.text import quoted
+
+_VALUES_SHOWN = 8
+
+
+def run(
+    source: ModelOptions,
+    feeding: FeedOptions,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "--save",
+            "-o",
+            metavar="FILE",
+            help="Save the outputs as .npz, or a lone one as .npy or .pb.",
+        ),
+    ] = None,
+) -> None:
+    """Run a model on the interpreter, and summarise its outputs."""
+    graph = source.convert()
+    if output:
+        data_files.check_destination(output, {n: v.type for n, v in graph.outputs.items()})
+    feeds = feeding.feeds_for(graph, source)
+    start = time.perf_counter()
+    outputs = ir.run(graph, feeds)
+    seconds = time.perf_counter() - start
+    if output:
+        data_files.write_values(output, outputs)
+    rows = ((quoted(n), *_describe(graph.outputs[n].type, x)) for n, x in outputs.items())
+    say_table(("output", "type", "values"), rows)
+    say(f"ran in {seconds:.3f} s" + (f"; saved to {output}" if output else ""))
+
+
+def _describe(type: ir.Type, value: Any) -> tuple[object, str]:
+    if isinstance(value, np.ndarray):
+        return ir.TensorType.of(value), _summarise(value)
+    return type, "none" if value is None else counted(len(value), "item")
+
+
+def _summarise(array: Array) -> str:
+    """A few values in full; for more, statistics of the finite ones."""
+    flat = array.reshape(-1)
+    if flat.size <= _VALUES_SHOWN or flat.dtype not in dtypes.NUMBERS | {dtypes.BOOL}:
+        shown = [repr(x) if isinstance(x, str) else str(x) for x in flat[:_VALUES_SHOWN]]
+        return f"[{', '.join(shown)}{', ...' if flat.size > _VALUES_SHOWN else ''}]"
+    if flat.dtype == dtypes.BOOL:
+        return f"{np.count_nonzero(flat)} of {flat.size} true"
+    if flat.dtype in dtypes.INTEGERS:
+        mean = flat.astype(np.float64).mean()
+        return f"min {int(flat.min())}, max {int(flat.max())}, mean {mean:.6g}"
+    flat = flat.astype(dtypes.widened(flat.dtype), copy=False)
+    finite = flat[np.isfinite(flat)]
+    parts = []
+    if finite.size:
+        mean = finite.mean(dtype=np.float64)
+        parts.append(f"min {finite.min():.6g}, max {finite.max():.6g}, mean {mean:.6g}")
+    for label, test in (("NaN", np.isnan), ("infinite", np.isinf)):
+        if count := np.count_nonzero(test(flat)):
+            parts.append(f"{count} {label}")
+    return ", ".join(parts)
