@@ -33,7 +33,7 @@ class Builder(Emitter):
         self.origin: Origin | None = parent.origin if parent else None
         self._name = name
         self._is_nested = parent is not None
-        self._symbols: Symbols = Symbols(parent._symbols if parent else None)
+        self._symbols: Symbols = Symbols(self.require, parent._symbols if parent else None)
         self._nodes: dict[Node, None] = {}
         self._inputs: dict[str, Value] = {}
         self._captures: dict[Value, Value] = {}
@@ -163,7 +163,7 @@ class Builder(Emitter):
         """The graph, without the nodes on which no output or check depends."""
         live = self._live(outputs.values())
         nodes = [node for node in self._nodes if node in live]
-        return Graph(nodes, self._inputs, outputs, self._constraints, self._name, metadata)
+        return Graph(nodes, self._inputs, outputs, _needed(self._constraints), self._name, metadata)
 
     def _live(self, outputs: Iterable[Value]) -> set[Node]:
         live = {value.producer for value in (*outputs, *self._inputs.values())}
@@ -200,6 +200,16 @@ class Builder(Emitter):
             self._captures[value] = inner
             self._symbols.captured(inner, value)
         return self._captures[value]
+
+
+def _needed(constraints: Sequence[Constraint]) -> list[Constraint]:
+    """Without those that later ones imply; none is implied by earlier ones."""
+    facts, needed = dims.Facts(), []
+    for constraint in reversed(constraints):
+        if not facts.decide(constraint.condition):
+            facts.assume(constraint.condition)
+            needed.append(constraint)
+    return needed[::-1]
 
 
 def _unused(name: str, taken: Mapping[str, object]) -> str:

@@ -15,8 +15,8 @@ from ir.ops.base import Op
 from ir.ops.sizes import Sizes
 from ir.types import TensorType, Type
 
-_MOST_ELEMENTS = 64
-_LONGEST_FORMULA = 400  # characters; past this a formula helps neither a reader nor a proof
+MOST_ELEMENTS = 64
+_MOST_TERMS = 80  # past this a formula helps neither a reader nor a proof
 
 
 def can_follow(op: Op, operands: Sequence[Value], results: Sequence[Type]) -> bool:
@@ -32,7 +32,7 @@ def _holds_sizes(type: Type) -> bool:
     if not isinstance(type, TensorType) or type.dtype not in (INT64, INT32, BOOL):
         return False
     size = type.static_size
-    return size is not None and size <= _MOST_ELEMENTS
+    return size is not None and size <= MOST_ELEMENTS
 
 
 def stated_formulas(value: Value) -> Array | None:
@@ -58,7 +58,7 @@ def follow(op: Op, operands: Sequence[Array], dtype: DType) -> Array | None:
     if result is None:
         return None
     formulas = np.asarray(result, object)
-    if any(len(str(size)) > _LONGEST_FORMULA for size in formulas.flat):
+    if any(dims.term_count(size) > _MOST_TERMS for size in formulas.flat):
         return None
     return as_formulas([wrapped(size, dtype) for size in formulas.flat], formulas.shape)
 

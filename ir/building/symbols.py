@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 from collections import ChainMap, Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from attrs import evolve
 
 from ir import dims, dtypes
-from ir.building import following
-from ir.dims import Atom, Dim, Facts, Size
+from ir.building import floats, following
+from ir.dims import Atom, Condition, Dim, Facts, Size
 from ir.dtypes import Array, DType
 from ir.errors import TypingError, UnknownRankError
 from ir.graph import Value
+from ir.ops.convert import Cast
 from ir.ops.sizes import Sizes, Source
 from ir.types import VARYING, TensorType, map_sizes
 
+_SIZE_DTYPES = (dtypes.INT32, dtypes.INT64)
 _LOOK_BACK = 16  # nodes that are searched for the formula of a tensor that is read from data
 
 
 class Symbols:
     """One graph's scope. A subgraph's scope sees its parent's, and adds nothing to it."""
 
-    def __init__(self, parent: Symbols | None = None) -> None:
+    def __init__(self, require: Callable[[Condition, str], None], parent: Symbols | None) -> None:
+        self._require = require
         self.facts: Facts = parent.facts.branch() if parent else Facts()
         self._sources: ChainMap[Atom, tuple[Value, int]] = ChainMap()
         self._formulas: ChainMap[Value, Array] = ChainMap()
@@ -115,8 +118,22 @@ class Symbols:
             if look_back and following.can_follow(node.op, node.inputs, [value.type]):
                 operands = [self.formulas(operand, look_back - 1) for operand in node.inputs]
                 found = following.follow(node.op, operands, value.dtype)
+            elif look_back and isinstance(node.op, Cast) and value.dtype in _SIZE_DTYPES:
+                found = self._through_floats(node.inputs[0], look_back - 1)
             self._formulas[value] = self._elements(value) if found is None else found
         return self._formulas[value]
+
+    def _through_floats(self, value: Value, look_back: int) -> Array | None:
+        """Only a tensor that is used as sizes is followed, since that puts limits on the inputs."""
+        found = floats.truncated(value, lambda x: self.formulas(x, look_back), self.original)
+        if found is None:
+            return None
+        formulas, limits = found
+        if any(self.facts.decide(limit) is False for limit in limits):
+            return None
+        for limit in limits:
+            self._require(limit, "a size that is computed in floats must come out exactly")
+        return formulas
 
     def _elements(self, value: Value) -> Array:
         shape, count = value.tensor.static_shape, value.tensor.static_size

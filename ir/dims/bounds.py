@@ -4,11 +4,28 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeAlias
 
 from attrs import field, frozen
 
-from ir.dims.polynomial import Atom, Dim, Kind, Size, constant_term, from_atom, reads_data
+from ir.dims.polynomial import (
+    Atom,
+    Dim,
+    Kind,
+    Size,
+    atoms_of,
+    common_factor,
+    constant_term,
+    from_atom,
+    from_terms,
+    lone_functions,
+    product,
+    reads_data,
+    terms_of,
+    total,
+    without_factor,
+)
 
 Interval: TypeAlias = tuple[float, float]  # exact integers, or infinities
 
@@ -27,14 +44,7 @@ class Bounds:
     def at_most(self, a: Size, b: Size) -> bool:
         """True if ``a <= b`` in every run. False says only that there is no proof."""
         gap = b - a
-        if isinstance(gap, int):
-            return gap >= 0
-        offset = constant_term(gap)
-        if abs(offset) >= _BEYOND_ANY_SIZE and not reads_data(gap):
-            return offset > 0
-        return self._never_negative(gap, _CASE_DEPTH) or any(
-            self.interval(gap - known)[0] >= 0 for known in self.nonnegative
-        )
+        return gap >= 0 if isinstance(gap, int) else _proves(self, gap)
 
     def interval(self, size: Size) -> Interval:
         if isinstance(size, int):
@@ -49,19 +59,38 @@ class Bounds:
         return low, high
 
     def _never_negative(self, size: Size, depth: int) -> bool:
-        if self.interval(size)[0] >= 0:
+        low, high = self.interval(size)
+        if low >= 0 or high < 0 or isinstance(size, int):
+            return low >= 0
+        if any(self.interval(size - known)[0] >= 0 for known in self.nonnegative):
             return True
-        if isinstance(size, int) or depth == 0:
-            return False
-        return any(
-            self._holds_by_cases(size, monomial[0], coefficient, depth - 1)
-            for monomial, coefficient in size.terms
-            if len(monomial) == 1 and monomial[0].args
+        if len(size.terms[0][0]) > 1 and self._holds_by_factors(size, depth):
+            return True
+        return depth > 0 and any(
+            self._holds_by_cases(*part, depth - 1) for part in lone_functions(size)
         )
 
-    def _holds_by_cases(self, size: Dim, atom: Atom, coefficient: int, depth: int) -> bool:
+    def _holds_by_factors(self, size: Dim, depth: int) -> bool:
+        """Intervals also forget that the two ``n`` of ``n*m - n`` are one."""
+        shared = common_factor(size.terms)
+        if (
+            shared[0]
+            and self.interval(from_terms([shared]))[0] >= 0
+            and self._never_negative(without_factor(size, shared), depth)
+        ):
+            return True
+        # Count each atom up from its least value; then no term may be negative.
+        lows = {atom: self._atom_interval(atom)[0] for atom in atoms_of(size)}
+        if not any(lows.values()) or any(map(math.isinf, lows.values())):
+            return False
+        shifted = total(
+            coefficient * product(from_atom(atom) + int(lows[atom]) for atom in monomial)
+            for monomial, coefficient in size.terms
+        )
+        return all(coefficient >= 0 for _, coefficient in terms_of(shifted))
+
+    def _holds_by_cases(self, atom: Atom, coefficient: int, rest: Size, depth: int) -> bool:
         """Open one atom, since intervals forget that min(n, 4) and n move together."""
-        rest = size - coefficient * from_atom(atom)
         if atom.kind is Kind.FLOORDIV:
             dividend, divisor = atom.args
             if not isinstance(divisor, int):
@@ -88,6 +117,23 @@ class Bounds:
         return low, min(highs) if atom.kind is Kind.MIN else max(highs)
 
 
+@lru_cache(maxsize=8192)
+def _proves(bounds: Bounds, gap: Dim) -> bool:
+    offset = constant_term(gap)
+    if abs(offset) >= _BEYOND_ANY_SIZE and not reads_data(gap) and _has_small_terms(gap - offset):
+        return offset > 0
+    return bounds._never_negative(gap, _CASE_DEPTH)
+
+
+def _has_small_terms(size: Size) -> bool:
+    """Whether no number in the formula could make up for a huge one beside it."""
+    return all(
+        abs(coefficient) < _BEYOND_ANY_SIZE**0.5
+        and all(_has_small_terms(arg) for atom in monomial for arg in atom.args)
+        for monomial, coefficient in terms_of(size)
+    )
+
+
 def _candidates(atom: Atom) -> tuple[Size, ...]:
     """The arguments one of which is the atom's value."""
     return atom.args[2:] if atom.kind in (Kind.IF_EQUAL, Kind.IF_AT_MOST) else atom.args
@@ -103,7 +149,8 @@ def _divide(dividend: Interval, divisor: Interval) -> Interval:
         low, high = (end if math.isinf(end) else end // divisor[0] for end in dividend)
         return low, high
     if dividend[0] >= 0 and divisor[0] >= 0:
-        return 0, dividend[1]
+        most, least_divisor = dividend[1], max(divisor[0], 1)
+        return 0, most if math.isinf(most) else most // least_divisor
     return -math.inf, math.inf
 
 

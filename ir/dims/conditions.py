@@ -8,7 +8,16 @@ from enum import Enum
 from attrs import frozen
 
 from ir.dims.bounds import UNCONSTRAINED, Bounds
-from ir.dims.polynomial import Atom, Size, evaluate, variables_of
+from ir.dims.polynomial import (
+    Atom,
+    Kind,
+    Size,
+    as_atom,
+    constant_term,
+    content,
+    evaluate,
+    variables_of,
+)
 
 
 class Relation(Enum):
@@ -44,19 +53,37 @@ class Condition:
         """True or False if that is so in every run, else None."""
         a, b = self.left, self.right
         if self.relation is Relation.BROADCASTS:
+            if _is_part_of(a, b) or _is_part_of(b, a):
+                return True
             ways = [equal(*pair).decide(bounds) for pair in ((a, b), (a, 1), (b, 1))]
             return True if True in ways else None if None in ways else False
         if bounds.at_most(a, b) and (self.relation is Relation.AT_MOST or bounds.at_most(b, a)):
             return True
         if bounds.at_most(b + 1, a):
             return False
-        return False if self.relation is Relation.EQUAL and bounds.at_most(a + 1, b) else None
+        if self.relation is Relation.AT_MOST:
+            return None
+        return False if bounds.at_most(a + 1, b) or _differ_in_remainder(a, b) else None
 
     def __bool__(self) -> bool:
         raise TypeError(f"whether {self} may depend on the run: use decide()")
 
     def __str__(self) -> str:
         return f"{self.left} {self.relation.value} {self.right}"
+
+
+def _is_part_of(part: Size, whole: Size) -> bool:
+    """Whether ``whole`` is what ``part`` and other sizes broadcast to."""
+    inner, outer = as_atom(part), as_atom(whole)
+    parts = inner.args if inner and inner.kind is Kind.BROADCAST else (part,)
+    return outer is not None and outer.kind is Kind.BROADCAST and set(parts) <= set(outer.args)
+
+
+def _differ_in_remainder(a: Size, b: Size) -> bool:
+    """As ``2*n`` and 1 do."""
+    gap = a - b
+    offset = constant_term(gap)
+    return offset % (content(gap - offset) or 1) != 0
 
 
 def equal(a: Size, b: Size) -> Condition:

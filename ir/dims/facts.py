@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from copy import copy
 
@@ -17,21 +18,31 @@ from ir.dims.polynomial import (
     Size,
     as_atom,
     constant_term,
+    divide_exactly,
     from_atom,
+    from_terms,
+    lone_functions,
     terms_of,
+    total,
     variables_of,
 )
+from ir.dims.restating import exact_quotient, plainest
 
 
 class Facts:
-    """A growing set of assumed conditions."""
+    """A growing set of assumed conditions.
+
+    Fields are rebound, never changed in place, so that branches stay apart.
+    """
 
     def __init__(self) -> None:
         self._age: dict[Atom, int] = {}
         self._assumed: frozenset[Condition] = frozenset()
         self._replacements: dict[Atom, Size] = {}
+        self._exact_quotients: tuple[Atom, ...] = ()
         self._bounds = Bounds()
         self._simplified: dict[Dim, Size] = {}
+        self._decided: dict[Condition, bool | None] = {}
 
     def branch(self) -> Facts:
         """A copy for a subgraph: what is assumed there holds only if it runs."""
@@ -42,66 +53,70 @@ class Facts:
         self._age.setdefault(variable, len(self._age))
 
     def simplify(self, size: Size) -> Size:
-        if isinstance(size, int) or not self._assumed:
+        if isinstance(size, int):
             return size
-        if size not in self._simplified:
-            previous, current = size, substitute(size, self._replacements, self._bounds)
-            if current != previous:  # a rebuilt atom may itself have a replacement
-                current = substitute(current, self._replacements, self._bounds)
-            self._simplified[size] = current
-        return self._simplified[size]
+        if (plain := self._simplified.get(size)) is None:
+            plain = substitute(size, self._replacements, self._bounds) if self._assumed else size
+            if plain != size:  # a rebuilt atom may itself have a replacement
+                plain = substitute(plain, self._replacements, self._bounds)
+            for quotient in self._exact_quotients:
+                plain = _multiplied_out(plain, quotient)
+            plain = self._simplified[size] = _rejoined(plain, self._bounds)
+        return plain
 
     def decide(self, condition: Condition) -> bool | None:
         """True or False if that is so in every run that meets the facts, else None."""
-        if condition.left == condition.right or condition in self._assumed:
+        if condition.left == condition.right:
             return True
-        condition = self.restate(condition)
-        return True if condition in self._assumed else condition.decide(self._bounds)
+        if isinstance(condition.left, int) and isinstance(condition.right, int):
+            return condition.decide()
+        if condition not in self._decided:
+            self._decided[condition] = self._decide(condition)
+        return self._decided[condition]
+
+    def _decide(self, condition: Condition) -> bool | None:
+        if condition in self._assumed:
+            return True
+        if (answer := condition.map(self.simplify).decide(self._bounds)) is not None:
+            return answer
+        plain = self.restate(condition)
+        return True if plain in self._assumed else plain.decide(self._bounds)
 
     def restate(self, condition: Condition) -> Condition:
         """The plainest equivalent condition."""
-        condition = condition.map(self.simplify)
-        if condition.relation is Relation.AT_MOST:
-            return condition
-        for a, b in ((condition.left, condition.right), (condition.right, condition.left)):
-            if (limit := _cap_on(a, b)) is not None and (
-                condition.relation is Relation.EQUAL or self._is_never_one(limit)
-            ):
-                return at_most(b, limit)
-        if condition.relation is Relation.BROADCASTS:
-            sides = sorted((condition.left, condition.right), key=_symbols_first)
-            relation = Relation.EQUAL if all(map(self._is_never_one, sides)) else condition.relation
-            return Condition(sides[0], relation, sides[1])
-        return condition
+        return plainest(condition.map(self.simplify), self._bounds)
 
     def assume(self, condition: Condition) -> None:
-        # Fields are rebound, never changed in place, so that branches stay apart.
         condition = self.restate(condition)
         self._assumed |= {condition}
-        self._simplified = {}
         gap = condition.right - condition.left
-        if isinstance(gap, int) or condition.relation is Relation.BROADCASTS:
-            return
-        if condition.relation is Relation.AT_MOST:
+        if isinstance(gap, Dim) and condition.relation is Relation.AT_MOST:
             self._assume_nonnegative(gap)
-        elif not self._eliminate(gap):
-            self._assume_nonnegative(gap)
-            self._assume_nonnegative(-gap)
+        elif isinstance(gap, Dim) and condition.relation is Relation.EQUAL:
+            self._assume_zero(gap)
+        self._simplified, self._decided = {}, {}
 
-    def _is_never_one(self, size: Size) -> bool:
-        return equal(size, 1).decide(self._bounds) is False
+    def _assume_zero(self, zero: Dim) -> None:
+        if quotient := exact_quotient(zero):
+            self._exact_quotients += (quotient,)
+        elif self._eliminate(zero):
+            return
+        self._assume_nonnegative(zero)
+        self._assume_nonnegative(-zero)
 
     def _assume_nonnegative(self, size: Size) -> None:
         offset = constant_term(size)
         match terms_of(size - offset):
             case (((atom,), coefficient),):
-                low, high = self._bounds.ranges.get(atom, (-math.inf, math.inf))
+                low, high = self._bounds.interval(from_atom(atom))
                 if coefficient > 0:
                     low = max(low, -(offset // coefficient))
                 else:
                     high = min(high, offset // -coefficient)
                 ranges = {**self._bounds.ranges, atom: (low, high)}
                 self._bounds = evolve(self._bounds, ranges=ranges)
+                if low == high:
+                    self._replace(atom, int(low))
             case _ if isinstance(size, Dim):
                 self._bounds = evolve(self._bounds, nonnegative=(*self._bounds.nonnegative, size))
 
@@ -116,23 +131,53 @@ class Facts:
             if max(map(self._unwelcome, atom.variables)) == worst and all(
                 self._unwelcome(variable) < worst for variable in variables_of(solution)
             ):
-                solved = {atom: solution}
-                updated = {old: substitute(new, solved) for old, new in self._replacements.items()}
-                self._replacements = updated | solved
+                self._replace(atom, solution)
+                self._inherit(atom, solution)
                 return True
         return False
+
+    def _replace(self, atom: Atom, solution: Size) -> None:
+        solved = {atom: solution}
+        updated = {old: substitute(new, solved) for old, new in self._replacements.items()}
+        self._replacements = updated | solved
+
+    def _inherit(self, atom: Atom, solution: Size) -> None:
+        """What was known of an atom is now known of the formula that replaces it."""
+        low, high = self._bounds.interval(from_atom(atom))
+        known = [substitute(size, {atom: solution}) for size in self._bounds.nonnegative]
+        known += [solution - int(low)] if math.isfinite(low) else []
+        known += [int(high) - solution] if math.isfinite(high) else []
+        for size in known:
+            if size not in self._bounds.nonnegative and not self._bounds.at_most(0, size):
+                plain = plainest(at_most(0, size), self._bounds)
+                self._assume_nonnegative(plain.right - plain.left)
 
     def _unwelcome(self, variable: Atom) -> tuple[bool, int]:
         return variable.kind is Kind.ELEMENT, self._age.get(variable, len(self._age))
 
 
-def _cap_on(capped: Size, size: Size) -> Size | None:
-    """``limit``, if ``capped`` is ``min(size, limit)``."""
-    atom = as_atom(capped)
-    if atom and atom.kind is Kind.MIN and len(atom.args) == 2 and size in atom.args:
-        return atom.args[1 - atom.args.index(size)]
-    return None
+def _multiplied_out(size: Size, quotient: Atom) -> Size:
+    """``4*(n//4)`` as ``n``, where the division is known to be exact."""
+    dividend, divisor = quotient.args
+    whole = divisor * from_atom(quotient)
+    if not isinstance(whole, Dim):
+        return size
+    terms = [from_terms([term]) for term in terms_of(size)]
+    factors = [divide_exactly(term, whole) for term in terms]
+    pairs = zip(terms, factors, strict=True)
+    return total(term if factor is None else factor * dividend for term, factor in pairs)
 
 
-def _symbols_first(size: Size) -> tuple[bool, str]:
-    return isinstance(size, int), str(size)
+def _rejoined(size: Size, bounds: Bounds) -> Size:
+    """Two parts that make a whole, as ``min(n, 1) + max(n - 1, 0)`` does, as that whole."""
+    if as_atom(size) or len(parts := list(lone_functions(size))) != 2:
+        return size
+    (one, one_times, _), (other, other_times, _) = parts
+    rest = size - one_times * from_atom(one) - other_times * from_atom(other)
+    guesses: list[Size] = []
+    if {one.kind, other.kind} <= {Kind.MIN, Kind.MAX}:
+        pairs = itertools.product(one.args, other.args)
+        guesses = [one_times * a + other_times * b for a, b in pairs]
+    elif one.kind is other.kind is Kind.FLOORDIV and one.args[1] == other.args[1] == 2:
+        guesses = [(one_times * one.args[0] + other_times * other.args[0]) // 2]
+    return next((rest + g for g in guesses if equal(rest + g, size).decide(bounds)), size)

@@ -6,7 +6,19 @@ from collections.abc import Callable, Iterable, Mapping
 
 from ir.dims.bounds import UNCONSTRAINED, Bounds
 from ir.dims.conditions import Condition, Relation, at_most, equal, less
-from ir.dims.polynomial import Atom, Kind, Size, as_atom, from_atom, product, total
+from ir.dims.polynomial import (
+    Atom,
+    Dim,
+    Kind,
+    Size,
+    as_atom,
+    content,
+    divide_exactly,
+    from_atom,
+    product,
+    sort_key,
+    total,
+)
 
 
 def minimum(*sizes: Size, bounds: Bounds = UNCONSTRAINED) -> Size:
@@ -28,6 +40,10 @@ def broadcast(*sizes: Size, bounds: Bounds = UNCONSTRAINED) -> Size:
     for size in distinct:
         if equal(size, 1).decide(bounds) is False:
             return size
+    if len(distinct) == 2:
+        for small, large in (distinct, distinct[::-1]):
+            if bounds.at_most(1, small) and bounds.at_most(small, large):
+                return large
     return _combine(Kind.BROADCAST, distinct or [1])
 
 
@@ -45,14 +61,35 @@ def where(
                 otherwise = where(way, then, otherwise, bounds)
             return otherwise
         case Relation.EQUAL:
-            if then - otherwise in (a - b, b - a):
+            if _agree_where_zero(then, otherwise, a - b):
                 return otherwise
+            if (inner := _choice_behind(a, b)) is not None:
+                test, holds = inner
+                return where(test, *((then, otherwise) if holds else (otherwise, then)), bounds)
             return from_atom(Atom(Kind.IF_EQUAL, (a, b, then, otherwise)))
     if then - otherwise in (a - b, a - b - 1):
         return minimum(then, otherwise, bounds=bounds)
     if otherwise - then in (a - b, a - b - 1):
         return maximum(then, otherwise, bounds=bounds)
+    if bounds.at_most(b, a) and _agree_where_zero(then, otherwise, a - b):
+        return otherwise
+    if bounds.at_most(a, b + 1) and _agree_where_zero(then, otherwise, a - b - 1):
+        return then
     return from_atom(Atom(Kind.IF_AT_MOST, (a, b, then, otherwise)))
+
+
+def _agree_where_zero(one: Size, other: Size, zero: Size) -> bool:
+    factor = zero // (content(zero) or 1)
+    return isinstance(factor, Dim) and divide_exactly(one - other, factor) is not None
+
+
+def _choice_behind(choice: Size, number: Size) -> tuple[Condition, bool] | None:
+    """If ``choice`` picks one of two numbers: its test, and the answer that picks ``number``."""
+    match as_atom(choice):
+        case Atom(Kind.IF_EQUAL | Kind.IF_AT_MOST as kind, (a, b, int(then), int(otherwise))):
+            if number in (then, otherwise):
+                return (equal if kind is Kind.IF_EQUAL else at_most)(a, b), number == then
+    return None
 
 
 def indicator(condition: Condition) -> Size:
@@ -67,6 +104,10 @@ def condition_of(truth: Size) -> Condition:
             return equal(a, b)
         case Atom(Kind.IF_AT_MOST, (a, b, 1, 0)):
             return at_most(a, b)
+        case Atom(Kind.IF_AT_MOST, (a, b, 0, 1)):
+            return less(b, a)
+        case Atom(Kind.IF_EQUAL, (a, b, 0, 1)):
+            return at_most(1, maximum(a - b, b - a))
     return at_most(1, truth)
 
 
@@ -88,6 +129,8 @@ def substitute(size: Size, values: Mapping[Atom, Size], bounds: Bounds = UNCONST
     """Replace atoms, all at once, and simplify what results."""
     if isinstance(size, int):
         return size
+    if atom := as_atom(size):
+        return _substitute_atom(atom, values, bounds)
     return total(
         coefficient * product(_substitute_atom(atom, values, bounds) for atom in monomial)
         for monomial, coefficient in size.terms
@@ -100,7 +143,7 @@ def _substitute_atom(atom: Atom, values: Mapping[Atom, Size], bounds: Bounds) ->
     args = [substitute(arg, values, bounds) for arg in atom.args]
     match atom.kind:
         case Kind.FLOORDIV:
-            return args[0] // args[1]
+            return _settled(args[0] // args[1], bounds)
         case Kind.MIN:
             return minimum(*args, bounds=bounds)
         case Kind.MAX:
@@ -112,6 +155,11 @@ def _substitute_atom(atom: Atom, values: Mapping[Atom, Size], bounds: Bounds) ->
         case Kind.IF_AT_MOST:
             return where(at_most(args[0], args[1]), args[2], args[3], bounds)
     return from_atom(atom)
+
+
+def _settled(size: Size, bounds: Bounds) -> Size:
+    low, high = bounds.interval(size)
+    return int(low) if low == high else size
 
 
 def _extreme(kind: Kind, sizes: Iterable[Size], beats: Callable[[Size, Size], bool]) -> Size:
@@ -127,7 +175,7 @@ def _flatten(kind: Kind, sizes: Iterable[Size]) -> list[Size]:
     for size in sizes:
         atom = as_atom(size)
         flat.extend(atom.args if atom and atom.kind is kind else [size])
-    return sorted(set(flat), key=lambda size: (isinstance(size, int), str(size)))
+    return sorted(set(flat), key=sort_key)
 
 
 def _combine(kind: Kind, sizes: list[Size]) -> Size:

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NoReturn, TypeAlias
 
 from attrs import field, frozen
@@ -43,11 +43,11 @@ class Atom:
     kind: Kind
     args: tuple[Size, ...] = ()
     name: str = ""
-    text: str = field(init=False, eq=False)
+    key: str = field(init=False, eq=False)
     _inner: frozenset[Atom] = field(init=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
-        object.__setattr__(self, "text", _spell_atom(self))
+        object.__setattr__(self, "key", _key_of(self))
         object.__setattr__(self, "_inner", frozenset[Atom]().union(*map(variables_of, self.args)))
 
     @property
@@ -58,7 +58,7 @@ class Atom:
         return Atom, (self.kind, self.args, self.name)
 
     def __repr__(self) -> str:
-        return self.text
+        return repr(from_atom(self))
 
     def evaluate(self, sizes: Mapping[str, int]) -> int:
         if not self.args:
@@ -80,6 +80,10 @@ class Dim:
 
     terms: tuple[Term, ...]
 
+    @cached_property
+    def variables(self) -> frozenset[Atom]:
+        return frozenset[Atom]().union(*(atom.variables for atom in atoms_of(self)))
+
     @property
     def symbols(self) -> frozenset[str]:
         """The names on which the size depends."""
@@ -93,11 +97,13 @@ class Dim:
         )
 
     def __add__(self, other: Size) -> Size:
-        return from_terms((*self.terms, *terms_of(other)))
+        return from_terms((*self.terms, *terms_of(other))) if other != 0 else self
 
     def __mul__(self, other: Size) -> Size:
+        if isinstance(other, int) and other:
+            return self if other == 1 else Dim(tuple((m, c * other) for m, c in self.terms))
         return from_terms(
-            (tuple(sorted(left + right, key=_text)), a * b)
+            (tuple(sorted(left + right, key=_key)), a * b)
             for left, a in self.terms
             for right, b in terms_of(other)
         )
@@ -130,8 +136,10 @@ class Dim:
         raise TypeError(f"whether {self} is 0 depends on the run")
 
     def __repr__(self) -> str:
+        from ir.dims.spelling import spell  # it is written with this module's arithmetic
+
         atom = as_atom(self)
-        return atom.name if atom and not atom.args else _spell(self)
+        return atom.name if atom and not atom.args else spell(self)
 
 
 Size: TypeAlias = int | Dim
@@ -159,7 +167,7 @@ def from_terms(terms: Iterable[Term]) -> Size:
     kept = [term for term in sums.items() if term[1]]
     if not any(monomial for monomial, _ in kept):
         return sums.get((), 0)
-    kept.sort(key=lambda term: (-len(term[0]), [atom.text for atom in term[0]]))
+    kept.sort(key=lambda term: (-len(term[0]), [atom.key for atom in term[0]]))
     return Dim(tuple(kept))
 
 
@@ -184,7 +192,13 @@ def atoms_of(size: Size) -> Iterator[Atom]:
 
 def variables_of(size: Size) -> frozenset[Atom]:
     """The symbols and run-time elements in a formula, at any depth."""
-    return frozenset[Atom]().union(*(atom.variables for atom in atoms_of(size)))
+    return size.variables if isinstance(size, Dim) else frozenset()
+
+
+def term_count(size: Size) -> int:
+    """How long the formula is, counting the terms inside its atoms too."""
+    inner = (term_count(arg) for atom in atoms_of(size) for arg in atom.args)
+    return len(terms_of(size)) + sum(inner)
 
 
 def reads_data(size: Size) -> bool:
@@ -193,7 +207,23 @@ def reads_data(size: Size) -> bool:
 
 
 def constant_term(size: Size) -> int:
-    return dict(terms_of(size)).get((), 0)
+    if not isinstance(size, Dim):
+        return size
+    monomial, coefficient = size.terms[-1]
+    return 0 if monomial else coefficient
+
+
+def content(size: Size) -> int:
+    """The greatest number that divides every term."""
+    return math.gcd(*(coefficient for _, coefficient in terms_of(size)))
+
+
+def lone_functions(size: Size) -> Iterator[tuple[Atom, int, Size]]:
+    """Each way to read ``size`` as ``coefficient*atom + rest``, for an atom with arguments."""
+    terms = terms_of(size)
+    for index, (monomial, coefficient) in enumerate(terms):
+        if len(monomial) == 1 and monomial[0].args:
+            yield monomial[0], coefficient, from_terms((*terms[:index], *terms[index + 1 :]))
 
 
 def evaluate(size: Size, sizes: Mapping[str, int]) -> int:
@@ -217,12 +247,21 @@ def floor_div(a: Size, b: Size) -> Size:
         if isinstance(a, int) or b == 0:
             return _EVALUATE[Kind.FLOORDIV](a, b)
         return _divide_by_constant(a, b) if b > 0 else floor_div(-a, -b)
-    if (quotient := _divide_exactly(a, b)) is not None:
-        return quotient
-    common = _common_factor((*terms_of(a), *b.terms))
-    if common != ((), 1):
-        return floor_div(_without_factor(a, common), _without_factor(b, common))
-    return from_atom(Atom(Kind.FLOORDIV, (a, b)))
+    top, bottom = in_lowest_terms(a, b)
+    return from_atom(Atom(Kind.FLOORDIV, (a, b))) if bottom == b else floor_div(top, bottom)
+
+
+def in_lowest_terms(a: Size, b: Size) -> tuple[Size, Size]:
+    """The fraction ``a / b`` without the factors that the two plainly share."""
+    if isinstance(b, Dim) and (quotient := divide_exactly(a, b)) is not None:
+        return quotient, 1
+    if isinstance(b, Dim):
+        common = common_factor(b.terms)
+        sum_ = without_factor(b, common)
+        if isinstance(sum_, Dim) and (quotient := divide_exactly(a, sum_)) is not None:
+            a, b = quotient, from_terms([common])
+    common = common_factor((*terms_of(a), *terms_of(b)))
+    return without_factor(a, common), without_factor(b, common)
 
 
 def _divide_by_constant(a: Dim, divisor: int) -> Size:
@@ -240,7 +279,7 @@ def _divide_by_constant(a: Dim, divisor: int) -> Size:
     return whole + from_atom(Atom(Kind.FLOORDIV, (rest, divisor)))
 
 
-def _divide_exactly(a: Size, b: Dim) -> Size | None:
+def divide_exactly(a: Size, b: Dim) -> Size | None:
     """Long division; None if something is left over."""
     lead, lead_coefficient = b.terms[0]
     quotient: Size = 0
@@ -248,17 +287,17 @@ def _divide_exactly(a: Size, b: Dim) -> Size | None:
         monomial, coefficient = terms_of(a)[0]
         if coefficient % lead_coefficient or Counter(lead) - Counter(monomial):
             return None
-        step = _without_factor(from_terms([(monomial, coefficient)]), b.terms[0])
+        step = without_factor(from_terms([(monomial, coefficient)]), b.terms[0])
         quotient, a = quotient + step, a - step * b
     return quotient
 
 
-def _common_factor(terms: tuple[Term, ...]) -> Term:
+def common_factor(terms: tuple[Term, ...]) -> Term:
     shared = reduce(Counter.__and__, (Counter(monomial) for monomial, _ in terms))
     return tuple(shared.elements()), math.gcd(*(coefficient for _, coefficient in terms))
 
 
-def _without_factor(size: Size, factor: Term) -> Size:
+def without_factor(size: Size, factor: Term) -> Size:
     atoms, divisor = Counter(factor[0]), factor[1]
     return from_terms(
         (tuple((Counter(monomial) - atoms).elements()), coefficient // divisor)
@@ -266,43 +305,18 @@ def _without_factor(size: Size, factor: Term) -> Size:
     )
 
 
-def _text(atom: Atom) -> str:
-    return atom.text
+def _key(atom: Atom) -> str:
+    return atom.key
 
 
-def _spell(size: Size) -> str:
-    """Python syntax, with the positive terms first."""
-    text = ""
-    for monomial, coefficient in sorted(terms_of(size), key=lambda term: term[1] < 0):
-        alone = len(monomial) == 1 and (coefficient == 1 or (coefficient == -1 and bool(text)))
-        factors = [
-            f"({atom.text})" if atom.kind is Kind.FLOORDIV and not alone else atom.text
-            for atom in monomial
-        ]
-        if abs(coefficient) != 1 or not factors:
-            factors.insert(0, str(abs(coefficient)))
-        sign = (" - " if text else "-") if coefficient < 0 else (" + " if text else "")
-        text += sign + "*".join(factors)
-    return text or "0"
+def sort_key(size: Size) -> tuple[bool, str]:
+    """An order in which numbers come last. Only equal formulas have equal keys."""
+    if isinstance(size, int):
+        return True, str(size)
+    return False, "+".join(f"{'*'.join(map(_key, monomial))}:{c}" for monomial, c in size.terms)
 
 
-def _spell_atom(atom: Atom) -> str:
+def _key_of(atom: Atom) -> str:
     if not atom.args:
-        return atom.name if atom.name.isidentifier() else repr(atom.name)
-    args = [_spell(arg) for arg in atom.args]
-    match atom.kind:
-        case Kind.FLOORDIV:
-            return "//".join(
-                text if _is_simple(arg) else f"({text})"
-                for arg, text in zip(atom.args, args, strict=True)
-            )
-        case Kind.IF_EQUAL:
-            return "({2} if {0} == {1} else {3})".format(*args)
-        case Kind.IF_AT_MOST:
-            return "({2} if {0} <= {1} else {3})".format(*args)
-    return f"{atom.kind.value}({', '.join(args)})"
-
-
-def _is_simple(size: Size) -> bool:
-    atom = as_atom(size)
-    return isinstance(size, int) or (atom is not None and atom.kind is not Kind.FLOORDIV)
+        return f"{atom.name}\0{atom.kind.value}"
+    return f"~{atom.kind.value}({','.join(sort_key(arg)[1] for arg in atom.args)})"

@@ -39,6 +39,9 @@ class Op:
     expands: ClassVar[bool] = False
     """True for an op that unpacks compact data, which is folded only if the result is small."""
 
+    only_moves: ClassVar[bool] = False
+    """True if ``follow`` moves elements without looking at them, and so serves any dtype."""
+
     guards: ClassVar[bool] = False
     """True for an op that must run although nothing reads it."""
 

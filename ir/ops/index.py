@@ -107,6 +107,8 @@ class Nonzero(Op):
 class Take(Composite):
     """Index one axis: the axes of ``indices`` take its place."""
 
+    only_moves = True
+
     axis: int
 
     def infer(self, b: Emitter, x: Value, indices: Value) -> Type:

@@ -25,11 +25,17 @@ def _target_shape(b: Emitter, sizes: Value) -> Shape | None:
 
 
 def _already_has(b: Emitter, x: Value, sizes: Value) -> bool:
-    return sizes.tensor.static_shape is not None and b.same_shape(x.type.shape, b.sizes(sizes))
+    if sizes.tensor.static_shape is None:
+        return False
+    # An input keeps its symbols even once they are pinned, and numbers tell its users more.
+    tells_more = sizes.constant is not None and x.tensor.static_shape is None
+    return not tells_more and b.same_shape(x.type.shape, b.sizes(sizes))
 
 
 class _Rearrangement(Op):
     """Its kernel serves for formulas too, provided that the size operands are numbers."""
+
+    only_moves = True
 
     def follow(self, x: Array, *sizes: Array) -> Array | None:
         numbers = [as_numbers(vector) for vector in sizes]
@@ -158,6 +164,8 @@ class Reverse(_Rearrangement):
 @frozen
 class Concat(Op):
     """Join the operands along ``axis``."""
+
+    only_moves = True
 
     axis: int
 

@@ -13,7 +13,9 @@ from onnx import ModelProto, ValueInfoProto
 from ir import Builder, Graph, InputError, TensorType, Type, dims
 from ir.dims import Size
 from ir.dtypes import Array
+from ir.errors import Hint, TransformError
 from ir.feeds import admit
+from ir.passes.constraints import apply_constraints, first_pinned
 from ir.types import VARYING
 from opsets.engine.library import Library
 from opsets.engine.registry import Translators
@@ -59,7 +61,27 @@ def translate_model(
             default = None if initializer is None else scope.decode(initializer)
             scope.values[name] = b.input(name, _input_type(item, shapes, default), default)
     results = scope.walk(b, graph.node, outputs)
-    return b.finish(dict(zip(outputs, results, strict=True)), _metadata(model))
+    translated = b.finish(dict(zip(outputs, results, strict=True)), _metadata(model))
+    for item in graph.input:
+        if item.name in shapes and item.name in translated.inputs:
+            _require_free(translated, item)
+    try:
+        return apply_constraints(translated)
+    except TransformError as error:
+        raise InvalidModelError(error.message, error.hint) from error
+
+
+def _require_free(graph: Graph, item: ValueInfoProto) -> None:
+    """A size that the caller has freed must not be pinned again by a constant in the model."""
+    sizes = zip(item.type.tensor_type.shape.dim, graph.inputs[item.name].shape, strict=False)
+    freed = [new for old, new in sizes if old.dim_value > 0 and isinstance(new, dims.Dim)]
+    if pinned := first_pinned(graph, freed):
+        size, number, constraint = pinned
+        raise InvalidModelError(
+            f"{constraint.origin}: size {size} of input {item.name!r} cannot be freed, since this "
+            f"node works only if it is {number}: {constraint.reason}",
+            Hint("To change a batch size of 1, leave the shape as it is and re-batch the graph."),
+        )
 
 
 def _input_type(item: ValueInfoProto, shapes: Shapes, default: Array | None = None) -> Type:

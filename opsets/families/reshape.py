@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ir import Builder, Value, dims
 from ir.dims import Size
 from ir.ops.reduce import PROD, SUM
-from ir.ops.rules import require_rank
+from ir.ops.rules import replaced, require_rank
 from opsets import Node, translates
 from opsets.errors import InvalidModelError
 
@@ -35,9 +35,43 @@ def _reshape(b: Builder, x: Value, target: Value, allow_zero: bool) -> Value:
     sizes = list(b.sizes(target))
     if allow_zero and 0 in sizes and -1 in sizes:
         raise InvalidModelError("with allowzero, the target shape cannot have both 0 and -1")
+    if (deduced := _deduced(b, x, sizes, allow_zero)) is not None:
+        return b.reshape(x, deduced)
     if not allow_zero:
         sizes = [_copy_if_zero(b, x, axis, size) for axis, size in enumerate(sizes)]
     return b.reshape(x, _fill_wildcard(b, x, sizes))
+
+
+def _deduced(b: Builder, x: Value, sizes: Sequence[Size], allow_zero: bool) -> list[Size] | None:
+    """If only one size is in doubt, the element count gives it, however it is written."""
+    doubtful = [axis for axis, size in enumerate(sizes) if not b.decide(dims.at_most(1, size))]
+    if len(doubtful) != 1 or x.type.shape is None:
+        return None
+    (axis,) = doubtful
+    if b.decide(dims.equal(sizes[axis], -1)) is not None:
+        return None
+    rest = _what_is_left(b, x, dims.product(replaced(sizes, axis)))
+    size = sizes[axis]
+    meant = dims.where(dims.equal(size, -1), rest, size)
+    if not allow_zero:
+        meant = dims.where(dims.equal(size, 0), x.shape[axis] if axis < x.rank else -1, meant)
+    b.require(dims.equal(meant, rest), f"axis {axis} of the target shape must be -1 or {rest}")
+    return list(replaced(sizes, axis, rest))
+
+
+def _what_is_left(b: Builder, x: Value, others: Size) -> Size:
+    count, others = dims.in_lowest_terms(b.size(b.count(x)), others)
+    if not dims.reads_data(others):
+        reason = f"the elements of {x.type} must divide evenly among the other sizes"
+        b.require(dims.equal(count % others, 0), reason)
+    return count // others
+
+
+def _is_chosen_at_run_time(size: Size) -> bool:
+    """Whether 0 and -1 are taken as codes. Plain arithmetic on sizes is taken as written."""
+    atom = dims.as_atom(size)
+    chooses = atom is not None and atom.kind in (dims.Kind.IF_EQUAL, dims.Kind.IF_AT_MOST)
+    return chooses or dims.reads_data(size)
 
 
 def _copy_if_zero(b: Builder, x: Value, axis: int, size: Size) -> Size:
@@ -48,11 +82,12 @@ def _copy_if_zero(b: Builder, x: Value, axis: int, size: Size) -> Size:
     elif axis < x.rank:
         old = x.shape[axis]
     else:
-        if not dims.reads_data(size):
+        if not _is_chosen_at_run_time(size):
             b.require(dims.at_most(1, size), f"a 0 cannot copy axis {axis} of {x.type}")
         return size
-    if size == 0 or dims.reads_data(size) or dims.reads_data(old):
-        return dims.where(dims.equal(size, 0), old, size)
+    copied = b.simplify(dims.where(dims.equal(size, 0), old, size))
+    if size in (0, copied) or _is_chosen_at_run_time(size) or dims.reads_data(old):
+        return copied
     if not b.decide(dims.at_most(old, size)):
         reason = f"a computed 0 in the target shape would copy axis {axis} of {x.type}"
         b.require(dims.at_most(dims.minimum(old, 1), size), reason)
@@ -61,7 +96,7 @@ def _copy_if_zero(b: Builder, x: Value, axis: int, size: Size) -> Size:
 
 def _fill_wildcard(b: Builder, x: Value, sizes: Sequence[Size]) -> list[Size]:
     wild = [
-        dims.indicator(dims.equal(size, -1)) if dims.reads_data(size) else int(size == -1)
+        dims.indicator(dims.equal(size, -1)) if _is_chosen_at_run_time(size) else int(size == -1)
         for size in sizes
     ]
     if all(flag == 0 for flag in wild):
@@ -71,7 +106,7 @@ def _fill_wildcard(b: Builder, x: Value, sizes: Sequence[Size]) -> list[Size]:
     others = dims.product(dims.where(is_wild, 1, size) for is_wild, size in pairs)
     if others == 0:
         raise InvalidModelError("-1 is ambiguous beside a size of 0")
-    rest = b.size(b.count(x)) // others
+    rest = _what_is_left(b, x, others) if 1 in wild else b.size(b.count(x)) // others
     return [dims.where(is_wild, rest, size) for is_wild, size in pairs]
 
 
