@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 import os
 import tempfile
 import unittest
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Sized
 from contextlib import contextmanager, nullcontext
 from typing import Any, cast
 from unittest import mock
@@ -89,7 +90,7 @@ class _Candid:
         own.CopyFrom(model)
         with _declining():
             is_compatible = getattr(self._backend, "is_compatible", None)
-            if is_compatible and not is_compatible(own):
+            if is_compatible and not is_compatible(own, self._device):
                 raise DeclinedError("is_compatible returned False")
             return _CandidModel(self._backend.prepare(own, self._device))
 
@@ -100,7 +101,7 @@ class _CandidModel:
 
     def run(self, inputs: Any) -> Any:
         with _declining():
-            return self._prepared.run(inputs)
+            return self._prepared.run(copy.deepcopy(inputs))  # likewise its inputs
 
 
 @contextmanager
@@ -116,11 +117,22 @@ class _Runner(BackendTest):
     def assert_similar_outputs(
         cls, ref_outputs: Sequence[Any], outputs: Sequence[Any], *args: Any, **kwargs: Any
     ) -> None:
-        try:
-            super().assert_similar_outputs(ref_outputs, outputs, *args, **kwargs)
-        except (AssertionError, AttributeError, IndexError, TypeError) as error:
-            raise WrongResultError(str(error)) from None
+        """Sequences are compared here, item by item, and tensors by onnx.
+
+        onnx's own code accepts a sequence that is cut short, and raises on an item of rank 0.
+        """
+        if not isinstance(outputs, Sized) or len(outputs) != len(ref_outputs):
+            found = len(outputs) if isinstance(outputs, Sized) else outputs
+            raise WrongResultError(f"expected {len(ref_outputs)} values, but found {found}")
         for expected, found in zip(ref_outputs, outputs, strict=True):
-            # onnx compares only the items that the backend gave.
-            if isinstance(expected, list) and len(found) != len(expected):
-                raise WrongResultError(f"a sequence has {len(found)} items, not {len(expected)}")
+            is_sequence = isinstance(expected, list | tuple)
+            if is_sequence != isinstance(found, list | tuple):
+                kind = "a sequence" if is_sequence else "a tensor"
+                raise WrongResultError(f"expected {kind}, but found a {type(found).__name__}")
+            if is_sequence:
+                cls.assert_similar_outputs(expected, found, *args, **kwargs)
+                continue
+            try:
+                super().assert_similar_outputs([expected], [found], *args, **kwargs)
+            except (AssertionError, AttributeError, TypeError) as error:
+                raise WrongResultError(str(error)) from None
