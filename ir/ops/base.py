@@ -45,6 +45,9 @@ class Op:
     guards: ClassVar[bool] = False
     """True for an op that must run although nothing reads it."""
 
+    size_operands: ClassVar[tuple[int, ...]] = ()
+    """The positions of the operands that hold sizes, which an ``Executor`` passes as plain ints."""
+
     def __init_subclass__(cls) -> None:
         if "name" not in cls.__dict__:
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()

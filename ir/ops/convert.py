@@ -20,10 +20,12 @@ if TYPE_CHECKING:
 
 @frozen
 class Cast(Op):
-    """Convert numbers or bools. Floats round to even, or towards zero if they become integers.
+    """Convert numbers or bools to ``dtype``.
 
-    Integers wrap around, nothing saturates, and anything but 0 is true. A float that is out of
-    an integer type's range gives an unspecified value.
+    A number that becomes a float rounds once, to even. Nothing saturates: past the range it is
+    infinite, or NaN if the dtype has no infinity, or the greatest value if it has neither. A float
+    that becomes an integer rounds towards zero, and is unspecified if it is NaN or out of range.
+    Integers wrap around. As a bool anything but 0 is true, NaN included, and true is 1.
     """
 
     dtype: DType
@@ -70,7 +72,7 @@ def _odd_float32(x: Array) -> Array:
 
 @frozen
 class Bitcast(Op):
-    """Read the same bits as another dtype of the same width."""
+    """Read the bits of each element as ``dtype``, which has the same width. The shape stays."""
 
     dtype: DType
 

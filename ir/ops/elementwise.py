@@ -54,79 +54,79 @@ class Elementwise(Op):
 
 
 class Neg(Elementwise):
-    """``-x``."""
+    """``-x``, of floats or integers. Unsigned integers wrap around."""
 
     accepts, function, formula = NUMBERS, np.negative, operator.neg
 
 
 class Abs(Elementwise):
-    """``|x|``."""
+    """``|x|``, of floats or integers. The least signed integer stays as it is."""
 
     accepts, function, formula = NUMBERS, np.abs, lambda x: dims.maximum(x, -x)
 
 
 class Floor(Elementwise):
-    """Round down."""
+    """Round floats down. The result is a float."""
 
     function = np.floor
 
 
 class Round(Elementwise):
-    """Round to the nearest integer; a tie goes to the even one."""
+    """Round floats to the nearest whole float; a tie goes to the even one."""
 
     function = np.rint
 
 
 class Sqrt(Elementwise):
-    """The square root."""
+    """The square root of floats; NaN below 0."""
 
     function = np.sqrt
 
 
 class Exp(Elementwise):
-    """``e ** x``."""
+    """``e ** x``, of floats."""
 
     function = np.exp
 
 
 class Expm1(Elementwise):
-    """``e ** x - 1``, accurate near 0."""
+    """``e ** x - 1``, of floats, accurate near 0."""
 
     function = np.expm1
 
 
 class Log(Elementwise):
-    """The natural logarithm."""
+    """The natural logarithm of floats; ``-inf`` at 0, and NaN below."""
 
     function = np.log
 
 
 class Log1p(Elementwise):
-    """``log(1 + x)``, accurate near 0."""
+    """``log(1 + x)``, of floats, accurate near 0."""
 
     function = np.log1p
 
 
 class Sin(Elementwise):
-    """The sine."""
+    """The sine of floats, in radians."""
 
     function = np.sin
 
 
 class Cos(Elementwise):
-    """The cosine."""
+    """The cosine of floats, in radians."""
 
     function = np.cos
 
 
 class Tanh(Elementwise):
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent of floats."""
 
     function = np.tanh
 
 
 class Erf(Elementwise):
-    """The error function."""
+    """The error function of floats."""
 
     def evaluate(self, x: Array) -> Any:
         from scipy import special
@@ -149,7 +149,7 @@ def _is_truth(size: Size) -> bool:
 
 
 class Not(_Bitwise):
-    """Logical or bitwise negation."""
+    """Negate bools, or flip every bit of integers."""
 
     function = np.invert
 
@@ -159,55 +159,65 @@ class Not(_Bitwise):
 
 
 class And(_Bitwise):
-    """Logical or bitwise and."""
+    """Logical and of bools, or bitwise and of integers."""
 
     function, formula = np.bitwise_and, dims.minimum
 
 
 class Or(_Bitwise):
-    """Logical or bitwise or."""
+    """Logical or of bools, or bitwise or of integers."""
 
     function, formula = np.bitwise_or, dims.maximum
 
 
 class Xor(_Bitwise):
-    """Logical or bitwise exclusive or."""
+    """Exclusive or of bools, or of the bits of integers."""
 
     function, formula = np.bitwise_xor, lambda x, y: 1 - dims.indicator(dims.equal(x, y))
 
 
 class Shl(Elementwise):
-    """Shift left. A count that is negative, or the dtype's width or more, gives 0."""
+    """Shift the integers ``x`` left by ``y`` bits.
+
+    A count that is negative, or the dtype's width or more, gives 0.
+    """
 
     accepts, function = INTEGERS, np.left_shift
 
 
 class Shr(Elementwise):
-    """Shift right, copying the sign. A count that is negative or too large leaves only the sign."""
+    """Shift the integers ``x`` right by ``y`` bits, copying the sign if the dtype has one.
+
+    A count that is negative, or the dtype's width or more, gives -1 for a negative ``x``, else 0.
+    """
 
     accepts, function = INTEGERS, np.right_shift
 
 
 class Add(Elementwise):
-    """``x + y``. Integers wrap around, here and in all arithmetic."""
+    """``x + y``, of floats or integers. Integers wrap around, here and in all arithmetic."""
 
     accepts, function, formula = NUMBERS, np.add, operator.add
 
 
 class Sub(Elementwise):
-    """``x - y``."""
+    """``x - y``, of floats or integers."""
 
     accepts, function, formula = NUMBERS, np.subtract, operator.sub
 
 
 class Mul(Elementwise):
-    """``x * y``."""
+    """``x * y``, of floats or integers."""
 
     accepts, function, formula = NUMBERS, np.multiply, operator.mul
 
 
 class Div(Elementwise):
-    """``x / y``. Integers round towards zero, and dividing one by 0 is an error."""
+    """``x / y``, of floats or integers.
+
+    Integers round towards zero, and dividing one by 0 is an error. The least signed integer divided
+    by -1 wraps around to itself.
+    """
 
     accepts, formula = NUMBERS, lambda x, y: None if y == 0 else dims.trunc_div(x, y)
 
@@ -222,7 +232,10 @@ def _remainder(x: Array, y: Array) -> Any:
 
 
 class Rem(Elementwise):
-    """The remainder of a division that rounds towards zero: it has the sign of ``x``."""
+    """The remainder of ``x / y`` rounded towards zero, as C's ``fmod``: it has the sign of ``x``.
+
+    Where ``y`` is 0, floats give NaN and integers are an error.
+    """
 
     accepts, function = NUMBERS, _remainder
 
@@ -232,7 +245,11 @@ class Rem(Elementwise):
 
 
 class Pow(Elementwise):
-    """``x ** y``. On integers it is exact, and a negative power rounds towards zero."""
+    """``x ** y``, which on floats is C's ``pow``. ``0 ** 0`` is 1.
+
+    On integers it is exact, and wraps around. A negative integer power gives 0, unless ``x`` is 1
+    or -1.
+    """
 
     accepts = NUMBERS
 
@@ -248,19 +265,19 @@ class Pow(Elementwise):
 
 
 class Atan2(Elementwise):
-    """The angle of the point whose ordinate is the first operand and abscissa the second."""
+    """C's ``atan2(x, y)``, of floats: the angle of the point ``(y, x)``, from -pi to pi."""
 
     function = np.arctan2
 
 
 class Max(Elementwise):
-    """The greater operand; NaN if either is."""
+    """The greater of two floats, integers or bools; NaN if either is."""
 
     accepts, function, formula = _ORDERED, np.maximum, dims.maximum
 
 
 class Min(Elementwise):
-    """The lesser operand; NaN if either is."""
+    """The lesser of two floats, integers or bools; NaN if either is."""
 
     accepts, function, formula = _ORDERED, np.minimum, dims.minimum
 
@@ -276,25 +293,25 @@ class Comparison(Elementwise):
 
 
 class Eq(Comparison):
-    """``x == y``, on any dtype."""
+    """``x == y`` as bools, on any dtype, strings included. NaN equals nothing, and -0 equals 0."""
 
     accepts, function, formula = None, np.equal, lambda x, y: dims.indicator(dims.equal(x, y))
 
 
 class Lt(Comparison):
-    """``x < y``."""
+    """``x < y`` as bools, on floats, integers or bools. False if either is NaN."""
 
     function, formula = np.less, lambda x, y: dims.indicator(dims.less(x, y))
 
 
 class Le(Comparison):
-    """``x <= y``."""
+    """``x <= y`` as bools, on floats, integers or bools. False if either is NaN."""
 
     function, formula = np.less_equal, lambda x, y: dims.indicator(dims.at_most(x, y))
 
 
 class Select(Elementwise):
-    """The second operand where the first is true, else the third."""
+    """``then`` where the bool ``truth`` is true, else ``otherwise``. All three broadcast."""
 
     widens, function = False, np.where
 

@@ -29,6 +29,7 @@ class Dft(Composite):
     signal is real, and the spectrum is only its first ``length // 2 + 1`` bins.
     """
 
+    size_operands = (1,)
     widens = True
 
     axis: int

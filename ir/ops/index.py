@@ -5,12 +5,14 @@ Indices are int32 or int64. A negative one counts from the end, and one out of r
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from attrs import frozen
 
 from ir import dims
+from ir.dims import Size
 from ir.dtypes import INT32, INT64, Array
 from ir.errors import TypingError
 from ir.ops.base import Composite, Op
@@ -21,6 +23,7 @@ from ir.ops.rules import (
     broadcast_shapes,
     check_axes,
     common_dtype,
+    element_count,
     replaced,
     require_rank,
     require_shape,
@@ -49,7 +52,12 @@ def _follow_lookup(op: Op, x: Array, indices: tuple[Array, ...]) -> Any:
 
 
 class Gather(Op):
-    """``x[i, j, ...]``: the index operands broadcast together, and index the leading axes."""
+    """NumPy's ``x[i, j, ...]``, with a tensor of indices for each of one or more leading axes.
+
+    The indices broadcast together, and the result has their shape followed by the remaining axes of
+    ``x``. They are int32 or int64. A negative one counts from the end, and one out of range is an
+    error.
+    """
 
     def infer(self, b: Emitter, x: Value, *indices: Value) -> Type:
         return TensorType(x.dtype, _indexed_shape(b, x, indices))
@@ -65,7 +73,9 @@ class Gather(Op):
 class Scatter(Op):
     """A copy of ``x`` with ``updates`` written at the positions that ``gather`` would read.
 
-    With a combiner, updates merge with what is there. Without one, the last write wins.
+    ``updates`` has exactly the shape that ``gather`` would give. With a ``combiner``, as in
+    ``reduce``, every update merges with what is there. With None, the last update of a position in
+    row-major order wins.
     """
 
     widens = True
@@ -90,9 +100,12 @@ class Scatter(Op):
         plain = self.combiner is None and len(known) == len(indices)
         return self.evaluate(x, updates, *known) if plain else None
 
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return element_count(operands[1]) if self.combiner else 0
+
 
 class Nonzero(Op):
-    """The positions of the true elements of a bool vector, in order."""
+    """The int64 positions of the true elements of a bool vector, as an ascending vector."""
 
     def infer(self, b: Emitter, mask: Value) -> Type:
         if mask.rank != 1 or mask.dtype != np.bool_:
@@ -105,7 +118,7 @@ class Nonzero(Op):
 
 @frozen
 class Take(Composite):
-    """Index one axis: the axes of ``indices`` take its place."""
+    """Index one axis: the axes of ``indices``, which are as in ``gather``, take its place."""
 
     only_moves = True
 
@@ -180,3 +193,6 @@ class PutAlong(Composite):
 
     def decompose(self, b: Emitter, x: Value, updates: Value, indices: Value) -> Value:
         return b.scatter(x, _coordinates(b, indices, self.axis), updates, self.combiner)
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return element_count(operands[1]) if self.combiner else 0

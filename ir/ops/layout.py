@@ -45,7 +45,9 @@ class _Rearrangement(Op):
 
 
 class Reshape(_Rearrangement):
-    """The same elements, in row-major order, in the shape ``sizes``."""
+    """The elements in row-major order, in the shape ``sizes``. 0 means 0, and there is no -1."""
+
+    size_operands = (1,)
 
     def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
         source, target = x.tensor.shape, _target_shape(b, sizes)
@@ -91,6 +93,8 @@ class Transpose(_Rearrangement):
 class Broadcast(_Rearrangement):
     """Repeat axes of size 1, and add leading axes, to reach the shape ``sizes``."""
 
+    size_operands = (1,)
+
     def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
         source, target = x.tensor.shape, _target_shape(b, sizes)
         if source is not None and target is not None:
@@ -113,8 +117,11 @@ class Broadcast(_Rearrangement):
 class Slice(_Rearrangement):
     """On each of ``axes``, take ``sizes`` elements from ``starts``, a positive step apart.
 
-    Nothing is clamped: every element taken must exist.
+    ``starts``, ``sizes`` and ``steps`` have an entry for each of ``axes``. Nothing is clamped or
+    counts from the end: every element taken must exist. Where a size is 0 the start means nothing.
     """
+
+    size_operands = (1, 2)
 
     axes: tuple[int, ...]
     steps: tuple[int, ...]
@@ -163,7 +170,7 @@ class Reverse(_Rearrangement):
 
 @frozen
 class Concat(Op):
-    """Join the operands along ``axis``."""
+    """Join one or more tensors along ``axis``. Their other sizes agree, and any may be empty."""
 
     only_moves = True
 
@@ -189,7 +196,12 @@ class Concat(Op):
 
 
 class Pad(Op):
-    """Add ``before`` and ``after`` copies of the scalar ``fill`` on each axis; none is negative."""
+    """Put copies of the scalar tensor ``fill`` around ``x``.
+
+    ``before`` and ``after`` have a count for every axis, and none is negative.
+    """
+
+    size_operands = (2, 3)
 
     def infer(self, b: Emitter, x: Value, fill: Value, before: Value, after: Value) -> Type:
         require_shape(b, fill.shape, (), "the fill value")

@@ -24,7 +24,11 @@ _EXACT_UP_TO = {FLOAT32: 2**24, FLOAT64: 2**53}
 
 
 class Matmul(Op):
-    """``[..., m, k]`` times ``[..., k, n]``; the leading axes broadcast. Integers are exact."""
+    """``[..., m, k]`` times ``[..., k, n]``, of floats or integers.
+
+    Both have rank 2 or more, and the leading axes broadcast. If ``k`` is 0 the result is zeros.
+    Integers are exact, and wrap as their dtype does.
+    """
 
     widens = True
 

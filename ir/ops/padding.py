@@ -28,7 +28,13 @@ class Border(Enum):
 
 @frozen
 class PadMode(Composite):
-    """Extend each axis by ``before`` and ``after`` of its own elements; no count is negative."""
+    """Extend each axis by ``before`` and ``after`` of its own elements; no count is negative.
+
+    ``a b c`` goes on as ``c c c`` if ``border`` is ``edge``, ``b a b`` if ``reflect``, and
+    ``a b c`` if ``wrap``.
+    """
+
+    size_operands = (1, 2)
 
     border: Border
 

@@ -47,10 +47,10 @@ class _Pool(Sliding):
 
 @frozen(kw_only=True)
 class ReduceWindow(_Pool):
-    """The sum or the maximum of each window of ``sizes`` in ``[n, c, *lengths]``.
+    """The ``sum`` or the ``max`` of each window of ``sizes`` in ``[n, c, *lengths]``.
 
-    The input is padded with ``before`` and ``after`` copies of the combiner's identity. The result
-    is ``[n, c, *counts]``, with a position for each window that fits. A NaN spreads.
+    Windows are placed as in ``conv``, but the padding is the combiner's identity, and may be wider
+    than a window. The result is ``[n, c, *counts]``, of floats or integers. A NaN spreads.
     """
 
     combiner: Combiner

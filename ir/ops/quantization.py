@@ -16,7 +16,15 @@ from ir.errors import TypingError
 from ir.ops.base import Composite
 from ir.ops.convert import Cast
 from ir.ops.matmul import Matmul, product_shape
-from ir.ops.rules import at, check_axes, common_dtype, replaced, require_shape, with_rank
+from ir.ops.rules import (
+    at,
+    check_axes,
+    common_dtype,
+    element_count,
+    replaced,
+    require_shape,
+    with_rank,
+)
 from ir.types import Shape, TensorType, Type
 
 if TYPE_CHECKING:
@@ -65,6 +73,9 @@ class _Scaled(Composite):
             return np.expand_dims(parameter, tuple(range(1, x.ndim - self.axis)))
         blocks = np.arange(x.shape[self.axis]) // self.block
         return parameter[at(*[slice(None)] * self.axis, blocks)]
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return 2 * element_count(results[0])
 
 
 @frozen

@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 
 @frozen
 class RandomUniform(Op):
-    """Floats or doubles drawn evenly from [0, 1), in the shape that the int64 operand holds.
+    """A tensor of ``shape``, drawn evenly from [0, 1). ``dtype`` is float or double.
 
-    With a ``seed``, which is below ``2 ** 32``, the draws are the same in every run, though not
-    on every trip of a loop.
+    With a ``seed``, which is below ``2 ** 32``, the draws are the same in every run, though not on
+    every trip of a loop. With None they differ in each run. The generator is the backend's choice.
     """
 
+    size_operands = (0,)
     pure = False
 
     dtype: DType = FLOAT32

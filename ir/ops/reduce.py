@@ -82,7 +82,11 @@ def _sums_pairwise(x: Array, axes: tuple[int, ...] | None) -> bool:
 
 @frozen
 class Reduce(Op):
-    """Combine the elements along ``axes``. An empty set gives the combiner's identity.
+    """Combine the elements along ``axes``, which are dropped or, with ``keepdims``, left as 1.
+
+    ``combiner`` is ``sum``, ``prod``, ``max`` or ``min``; bools take only the last two. The dtype
+    stays, and a NaN spreads. An empty set gives the identity: 0, 1, or the dtype's least or
+    greatest value, which for floats is infinite.
 
     Only if the rank is unknown may an axis be negative, or ``axes`` be None, for all of them.
     """
@@ -147,7 +151,10 @@ class Mean(Composite):
 
 @frozen
 class ArgReduce(Op):
-    """The index of the first greatest (``MAX``) or least (``MIN``) element; NaN beats all."""
+    """The int64 index of the first greatest (``max``) or least (``min``) element along ``axis``.
+
+    The axis is dropped, and is never empty. If there is a NaN, the first NaN wins either way.
+    """
 
     widens = True
 
@@ -168,7 +175,7 @@ class ArgReduce(Op):
 
 @frozen
 class Cumulate(Op):
-    """Each element combined with all those before it along ``axis``."""
+    """Each element combined with all those before it along ``axis``, as in ``reduce``."""
 
     widens = True
 
@@ -188,7 +195,10 @@ class Cumulate(Op):
 
 @frozen
 class Argsort(Op):
-    """The indices that sort ``axis`` upwards. Ties keep their order, and NaN comes last."""
+    """The int64 indices that sort ``axis`` upwards.
+
+    Ties keep their order, -0 ties with 0, and NaN comes last. Strings sort by code point.
+    """
 
     widens = True
 
@@ -200,3 +210,8 @@ class Argsort(Op):
 
     def evaluate(self, x: Array) -> Array:
         return np.argsort(x, self.axis, kind="stable").astype(INT64, copy=False)
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        """A symbolic length counts as 1024 in the logarithm."""
+        length = operands[0].shape[self.axis]
+        return element_count(operands[0]) * (length.bit_length() if isinstance(length, int) else 11)

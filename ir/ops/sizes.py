@@ -36,7 +36,11 @@ class Source:
 
 @frozen
 class Sizes(Op):
-    """A small tensor of integer formulas, whose variables are read from the operands."""
+    """A small tensor of ``shape`` and ``dtype`` that holds ``formulas``, in row-major order.
+
+    Each of ``sources`` binds a variable to the size of an operand's axis, or to one of its
+    elements. ``op.evaluate(*operands)`` does the arithmetic on any tensors that have a ``shape``.
+    """
 
     formulas: tuple[Size, ...]
     shape: tuple[int, ...]
@@ -90,7 +94,9 @@ class ShapeOf(Op):
 
 
 class Iota(Op):
-    """The int64 vector 0, 1, ..., ``length - 1``."""
+    """The int64 vector 0, 1, ..., ``length - 1``. The scalar ``length`` may be 0."""
+
+    size_operands = (0,)
 
     def infer(self, b: Emitter, length: Value) -> Type:
         return TensorType(INT64, checked_sizes(b, [b.size(length)]))
@@ -101,7 +107,7 @@ class Iota(Op):
 
 @frozen
 class Check(Op):
-    """Fail the run with ``message`` unless every element of the operand is true."""
+    """Fail the run with ``message`` unless every bool in ``holds`` is true. It has no result."""
 
     guards = True
 

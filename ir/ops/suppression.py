@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ir import dims
+from ir.dims import Size
 from ir.dtypes import BOOL, FLOATS, INT64, Array
 from ir.ops.base import Composite
 from ir.ops.control import while_loop
 from ir.ops.reduce import MAX, MIN, PROD
-from ir.ops.rules import common_dtype, require_rank, require_shape
+from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.ops.top_k import TopK
 from ir.types import VARYING, TensorType, Type
 
@@ -81,6 +83,10 @@ class NonMaxSuppression(Composite):
         )
         rows = b.reshape(b.stack([image, kind, order], 3), [*total, 3])
         return b.gather(rows, b.nonzero(b.reshape(chosen, total)))
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        """The least that it takes: how many overlaps are measured depends on the data."""
+        return element_count(operands[1])
 
 
 def _choose(ranked: Array, limit: int, overlap: Array) -> list[int]:

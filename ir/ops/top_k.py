@@ -30,6 +30,7 @@ class TopK(Composite):
     ``k`` is an int64 scalar. Of equal elements the earlier comes first; NaN is the largest of all.
     """
 
+    size_operands = (1,)
     widens = True
 
     axis: int

@@ -122,7 +122,10 @@ class SequenceLength(Op):
 
 
 class SequenceAt(Op):
-    """The item of ``sequence`` at ``position``."""
+    """The item at ``position``, an int32 or int64 scalar.
+
+    A negative position counts from the end, and one out of range is an error.
+    """
 
     def infer(self, b: Emitter, sequence: Value, position: Value) -> Type:
         _require_position(b, sequence, position)
@@ -144,7 +147,10 @@ class SequenceAt(Op):
 
 
 class SequenceInsert(Op):
-    """``sequence`` with ``item`` put before ``position``, which may be its length."""
+    """A new sequence with ``item`` put before ``position``, which may be the length.
+
+    Otherwise the position is as in ``sequence_at``.
+    """
 
     def infer(self, b: Emitter, sequence: Value, item: Value, position: Value) -> Type:
         _require_position(b, sequence, position, spare=1)
@@ -166,7 +172,7 @@ class SequenceInsert(Op):
 
 
 class SequenceErase(Op):
-    """``sequence`` without the item at ``position``."""
+    """A new sequence without the item at ``position``, which is as in ``sequence_at``."""
 
     def infer(self, b: Emitter, sequence: Value, position: Value) -> Type:
         _require_position(b, sequence, position)

@@ -70,6 +70,8 @@ class Unstack(_AlongAxis):
 class Chunk(_AlongAxis):
     """``x`` cut along ``axis`` into pieces of the int64 scalar ``size``; the last may be short."""
 
+    size_operands = (1,)
+
     def infer(self, b: Emitter, x: Value, size: Value) -> Type:
         check_axes([self.axis], x.rank)
         b.require(dims.less(0, b.size(size)), "the size of the pieces must be positive")
@@ -94,6 +96,8 @@ class Chunk(_AlongAxis):
 
 class Partition(_AlongAxis):
     """``x`` cut along ``axis`` into pieces of the int64 vector ``sizes``, which must use it up."""
+
+    size_operands = (1,)
 
     def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
         check_axes([self.axis], x.rank)

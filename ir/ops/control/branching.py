@@ -19,6 +19,7 @@ from ir.ops.control.subgraphs import (
     Traced,
     as_condition,
     as_results,
+    flops_of,
     stated_sizes,
     trace,
     traceable,
@@ -62,6 +63,10 @@ class If(Traced):
         first, second = self.arguments(operands[1:])
         then = traceable(inline, self.then, first)
         return branch(b, operands[0], then, traceable(inline, self.otherwise, second))
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        """Those of the costlier branch."""
+        return dims.maximum(*map(flops_of, self.subgraphs))
 
 
 def branch(b: Emitter, condition: Value, then: Traceable, otherwise: Traceable) -> list[Value]:

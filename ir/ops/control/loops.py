@@ -20,6 +20,7 @@ from ir.ops.control.subgraphs import (
     Traced,
     as_condition,
     as_results,
+    flops_of,
     stated_sizes,
     trace,
     traceable,
@@ -103,6 +104,9 @@ class Scan(_Loop):
     def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
         state, scanned, _, captures = self.parts(operands)
         return scan(b, traceable(inline, self.body, captures), state, scanned)
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return operands[self.states].shape[0] * flops_of(self.body)
 
 
 @frozen

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import field, frozen
 
+from ir import dims
 from ir.dims import Size
 from ir.dtypes import BOOL
 from ir.graph import Graph, Value
@@ -50,6 +51,10 @@ def as_condition(b: Emitter, value: Value) -> Value:
 def stated_sizes(b: Emitter, value: Value) -> tuple[Size, ...] | None:
     """The elements of an integer or bool tensor that is a constant or holds formulas."""
     return b.sizes(value) if value.constant is not None or b.is_symbolic(value) else None
+
+
+def flops_of(graph: Graph) -> Size:
+    return dims.total(node.op.flops(node.inputs, node.outputs) for node in graph.nodes)
 
 
 def as_results(values: Sequence[Any]) -> Any:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from attrs import frozen
 
+from ir.dims import Size
 from ir.dtypes import FLOAT32, UINT8
 from ir.errors import TypingError
 from ir.ops.base import Composite
 from ir.ops.gguf.formats import FORMATS
 from ir.ops.gguf.lanes import read_fields
-from ir.ops.rules import common_dtype, require_rank, require_shape
+from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.types import TensorType, Type
 
 if TYPE_CHECKING:
@@ -42,3 +44,6 @@ class DequantizePacked(Composite):
     def decompose(self, b: Emitter, blocks: Value) -> Value:
         format = FORMATS[self.format]
         return format.decode(**read_fields(b, blocks, format.layout)).value
+
+    def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
+        return 2 * element_count(results[0])

@@ -39,6 +39,8 @@ class Resize(Composite):
     border element or, with ``exclude_outside``, gives its weight to the other taps.
     """
 
+    size_operands = (1,)
+
     axes: tuple[int, ...]
     filter: Filter
     alignment: Alignment | Crop
