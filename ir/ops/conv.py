@@ -72,6 +72,9 @@ class Conv(_Grouped):
         return _add_bias(exactly(self._correlate, x, w, math.prod(w.shape[1:])), bias)
 
     def _correlate(self, x: Array, w: Array) -> Array:
+        if self.groups == 1 and len(w) > 1 and not w.strides[0]:
+            # One filter, broadcast. BLAS would round each copy's sums differently.
+            return np.repeat(self._correlate(x, w[:1]), len(w), axis=1)
         sizes = w.shape[2:]
         counts = self.counts(x.shape[2:], sizes)
         y = np.empty((len(x), len(w), *counts), x.dtype)

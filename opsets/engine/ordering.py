@@ -30,7 +30,7 @@ def live_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[NodeP
     pending = [maker[name] for name in outputs if name in maker]
     while pending:
         if (index := pending.pop()) not in needs:
-            needs[index] = [maker[name] for name in _reads(nodes[index]) if name in maker]
+            needs[index] = [maker[name] for name in reads(nodes[index]) if name in maker]
             pending += needs[index]
     if all(need < index for index, needed in needs.items() for need in needed):
         return [nodes[index] for index in sorted(needs)]
@@ -46,14 +46,14 @@ def live_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[NodeP
 
 def names_needed(graph: GraphProto, outputs: Sequence[str]) -> set[str]:
     """Every name on which these outputs of a graph depend."""
-    return {*outputs, *(name for node in live_nodes(graph.node, outputs) for name in _reads(node))}
+    return {*outputs, *(name for node in live_nodes(graph.node, outputs) for name in reads(node))}
 
 
-def _reads(node: NodeProto) -> Iterator[str]:
+def reads(node: NodeProto) -> Iterator[str]:
     """A node's inputs, and what its subgraphs take from outside."""
     yield from node.input
     for graph in subgraphs_of(node):
         own = {item.name for item in graph.input} | {item.name for item in graph.initializer}
         own.update(name for inner in graph.node for name in inner.output)
-        used = {name for inner in graph.node for name in _reads(inner)}
+        used = {name for inner in graph.node for name in reads(inner)}
         yield from (used | {output.name for output in graph.output}) - own

@@ -12,6 +12,7 @@ from tests.support import (
     assert_close,
     check,
     every_version,
+    from_text,
     node_model,
     onnxruntime_outputs,
     run,
@@ -288,3 +289,14 @@ def test_causal_conv(version, length, size, named):
 def test_causal_conv_refuses_a_state_of_the_wrong_length():
     with pytest.raises(frontend.InvalidModelError, match="past_state"):
         run("CausalConvWithState", 29, [ROW, TAPS, None, noise(1, 1, 2)], outputs=2, dilation=2)
+
+
+def test_a_broadcast_filter_gives_identical_channels():
+    model = from_text("""g (float[1, 512, 13, 13] x) => (y) {
+        shape = Constant <value_ints = [1000, 512, 1, 1]> ()
+        w = ConstantOfShape <value = float[1] {0.02}> (shape)
+        y = Conv (x, w) }""")
+    x = np.random.default_rng(0).random((1, 512, 13, 13), np.float32)
+    y = ir.run(frontend.convert(model), {"x": x})["y"]
+    np.testing.assert_allclose(y[:, 0], 0.02 * x.sum(1, np.float64), rtol=1e-5)
+    np.testing.assert_array_equal(y, np.repeat(y[:, :1], 1000, axis=1))
