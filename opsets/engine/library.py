@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import TypeAlias
 
 from onnx import FunctionProto, ModelProto, NodeProto, OperatorSetIdProto, defs
@@ -26,6 +27,7 @@ class Library:
         if 0 < model.ir_version < _FIRST_IR_WITH_IMPORTS:
             self.opsets.setdefault("", 1)
         self._translators = translators or Translators()
+        self._find_translation = cache(find_translation)
         self._newest = {name: last for name, (_, last) in defs.C.schema_version_map().items()}
         self._functions: dict[tuple[str, str, str], FunctionProto] = {}
         for function in model.functions:
@@ -50,7 +52,7 @@ class Library:
             )
         if opset > (newest := self._newest.get(domain, opset)):
             raise UnsupportedError(f"opset {opset} of {spelled} (the newest known is {newest})")
-        if translation := find_translation(domain, operator, opset):
+        if translation := self._find_translation(domain, operator, opset):
             return translation
         schema = find_schema(domain, operator, opset)
         name = f"{operator}-{schema.version}" if schema else f"{operator} at opset {opset}"
