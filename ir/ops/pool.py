@@ -73,7 +73,7 @@ class ReduceWindow(_Pool):
         size, dilation = self.sizes[axis], self.dilations[axis]
         starts, combine = slice(None, None, self.strides[axis]), self.combiner.ufunc
         windows = np.lib.stride_tricks.sliding_window_view(x, (size - 1) * dilation + 1, axis + 2)
-        taps = windows[at(*[slice(None)] * (axis + 2), starts)][..., ::dilation]
+        taps: Array = windows[at(*[slice(None)] * (axis + 2), starts)][..., ::dilation]
         if size == 1:
             return taps[..., 0]
         if size >= _LONG_WINDOW:

@@ -58,7 +58,8 @@ class TopK(Composite):
     def _ranking(self, rows: Array) -> Array:
         if not self.largest:
             return np.argsort(rows, kind="stable")
-        return rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], kind="stable")[..., ::-1]
+        mirrored: Array = rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], kind="stable")
+        return mirrored[..., ::-1]
 
     def _selection(self, rows: Array, count: int) -> Array:
         """Where the best elements of each row are, from left to right, in linear time."""
@@ -70,7 +71,8 @@ class TopK(Composite):
         if surplus.any():
             tied = rows == worst
             taken &= ~tied | (tied[..., ::-1].cumsum(-1)[..., ::-1] > surplus)
-        return (np.flatnonzero(taken) % rows.shape[-1]).reshape(*rows.shape[:-1], count)
+        places: Array = np.flatnonzero(taken) % rows.shape[-1]
+        return places.reshape(*rows.shape[:-1], count)
 
     def decompose(self, b: Emitter, x: Value, k: Value) -> tuple[Value, Value]:
         axis = self.axis

@@ -57,7 +57,7 @@ def layers(draw, operator):
     inputs[3:] = [x if draw(st.booleans()) else None for x in inputs[3:]]
     attributes = {"direction": direction, "hidden_size": size}
     if draw(st.booleans()):
-        attributes["clip"] = 0.6
+        attributes["clip"] = 0.65  # never an alpha, at which ThresholdedRelu would tie
     if flag := {"GRU": "linear_before_reset", "LSTM": "input_forget"}.get(operator):
         attributes[flag] = draw(st.integers(0, 1))
     if draw(st.booleans()):
@@ -103,6 +103,18 @@ def test_rnn_by_the_formula(dtype):
             h = y[t, way] = f(x[t].astype(float) @ w[way].T + h @ r[way].T)
     attributes = {"activations": ["Tanh", "HardSigmoid"], "activation_alpha": [0.25]}
     check("RNN", 22, [x, w, r], y.astype(dtype), direction="bidirectional", **attributes)
+
+
+def test_thresholded_relu_passes_its_threshold():
+    """Here the spec says ``x >= alpha``. onnxruntime's GRU takes ``>`` from the operator."""
+    x, w, r = (
+        np.float32([[[0.25], [0.5], [9]]]),
+        np.ones((1, 3, 1), np.float32),
+        np.zeros((1, 3, 1), np.float32),
+    )
+    w[0, 0] = 0  # so that the update gate, a Relu, stays shut
+    attributes = {"activations": ["Relu", "ThresholdedRelu"], "activation_alpha": [0.5]}
+    check("GRU", 22, [x, w, r], np.float32([[[[0], [0.5], [0.5]]]]), clip=0.5, **attributes)
 
 
 @pytest.mark.parametrize(("steps", "lengths"), [(0, (0, 0)), (2, ())])

@@ -18,14 +18,21 @@ if TYPE_CHECKING:
 class OnArrays:
     """Those of a builder's shorthands that cells use, carried out at once in NumPy."""
 
-    add, sub, mul, div, matmul = np.add, np.subtract, np.multiply, np.divide, np.matmul
-    abs, tanh, ge = np.abs, np.tanh, np.greater_equal
-    select, clamp = staticmethod(np.where), staticmethod(np.clip)
+    add: Any = np.add
+    sub: Any = np.subtract
+    mul: Any = np.multiply
+    div: Any = np.divide
+    matmul: Any = np.matmul
+    abs: Any = np.abs
+    tanh: Any = np.tanh
+    ge: Any = np.greater_equal
+    select: Any = staticmethod(np.where)
+    clamp: Any = staticmethod(np.clip)
 
     def emit(self, op: Op, x: Array) -> Any:
         return op.evaluate(x)
 
-    def split(self, x: Array, axis: int, sizes: Sequence[Any]) -> list[Array]:
+    def split(self, x: Any, axis: int, sizes: Sequence[Any]) -> list[Any]:
         """Only the last axis is ever split."""
         ends = accumulate(sizes)
         return [x[..., end - size : end] for size, end in zip(sizes, ends, strict=True)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 from attrs import evolve
 
@@ -145,8 +146,8 @@ def _targets(
     if scales is None:
         raise InvalidModelError("one of 'scales' and 'sizes' must be given")
     factors = entries(b, scales, len(lengths), "scales")
-    extents = [b.sub(end, start) for start, end in region] or [None] * len(lengths)
-    return [by_scale(b, *axis) for axis in zip(lengths, factors, extents, strict=True)]
+    extents = [b.sub(end, start) for start, end in region]
+    return [by_scale(b, *axis) for axis in zip_longest(lengths, factors, extents)]
 
 
 def _unless_empty(operand: Value | None) -> Value | None:
