@@ -1,6 +1,7 @@
 """Holding onnxruntime's own operators to onnxruntime."""
 
 import numpy as np
+from onnx import helper
 
 from tests.support.checking import check_model, run
 from tests.support.models import node_model
@@ -14,9 +15,14 @@ def opinion(operator, inputs, **options):
     return onnxruntime_outputs(*node_model(operator, 1, inputs, domain=DOMAIN, **options))
 
 
-def agree(operator, inputs, *, expected=None, atol=1e-5, rtol=None, **options):
-    """Test one node against onnxruntime, or against ``expected``. Returns the graph."""
+def agree(operator, inputs, *, expected=None, atol=1e-5, rtol=None, declared=None, **options):
+    """Test one node against onnxruntime, or against ``expected``. Returns the graph.
+
+    ``declared`` is the dtype of the outputs, for where onnxruntime cannot infer it.
+    """
     model, feeds = node_model(operator, 1, inputs, domain=DOMAIN, **options)
+    for output in model.graph.output if declared else ():
+        output.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(declared))
     expected = onnxruntime_outputs(model, feeds) if expected is None else expected
     return check_model(model, feeds, expected, atol=atol, rtol=rtol)
 

@@ -133,7 +133,8 @@ def _masked_attention(
 ) -> list[Value]:
     """The result, the present keys and values, and the scores before the softmax."""
     query, *visible = parts
-    present, offset = visible, 0
+    present = visible
+    offset: Size = 0
     if extras.past is not None:
         offset = (
             extras.past[0].shape[2] if extras.past_length is None else b.size(extras.past_length)
@@ -148,8 +149,9 @@ def _masked_attention(
     bias = _score_bias(b, node, extras, shape, b.widen(query))
     if node.flag("unidirectional"):
         queries = b.add(b.positions(shape[2], 0, 2), offset)
-        # onnxruntime lets a lone query see every key, even with no past.
-        queries = b.add(queries, dims.where(dims.equal(shape[2], 1), shape[3], 0))
+        if b.simplify(shape[3] - shape[2] - offset) != 0:
+            # onnxruntime lets the last query see every key, even if there are more keys.
+            queries = b.select(b.eq(queries, offset + shape[2] - 1), shape[3], queries)
         bias = masked(b, bias, window(b, queries, b.iota(shape[3]), -1, 0))
     op, scaled = scaled_attention(b, query, read_scale(node) or None)
     y, scores = attend(b, op, scaled, key, value, bias)

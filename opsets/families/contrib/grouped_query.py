@@ -39,6 +39,7 @@ class _Lengths:
     longest: Size
     capacity: Size
     """The length of the cache that is handed back."""
+    is_first_prompt: Value
 
 
 @contrib("GroupQueryAttention")
@@ -52,7 +53,7 @@ def group_query_attention(b: Builder, node: Node) -> list[Value | None]:
     past = past_pair(node, 3, 4) or [b.slice(new, 2, 0, 0) for new in (key, value)]
     lengths = _lengths(b, node, batch, count, past[0].shape[2])
     positions = b.add(b.positions(count, 2, 4), lengths.before)
-    query, key = _rotated(b, node, _normalized(b, node, query, key), positions)
+    query, key = _rotated(b, node, _normalized(b, node, query, key), positions, lengths)
     present = [_updated(b, *pair, lengths) for pair in zip(past, (key, value), strict=True)]
     key, value = (b.slice(cache, 2, 0, lengths.longest) for cache in present)
     bias = _bias(b, node, query, positions, lengths)
@@ -77,12 +78,13 @@ def _heads(b: Builder, node: Node) -> list[Value]:
 
 def _lengths(b: Builder, node: Node, batch: Size, count: Size, past: Size) -> _Lengths:
     after = b.add(per_sample(b, flat(b, typed(node, 5, [INT32])), batch, "seqlens_k"), 1)
+    longest = b.size(typed(node, 6, [INT32]))
     if (given := optional_typed(node, 16, [INT32])) is None:
-        new = b.min(after, count)
+        new, is_first_prompt = b.min(after, count), b.eq(longest, count)
     else:
-        new = per_sample(b, given, batch, "query_seqlens")
+        new, is_first_prompt = per_sample(b, given, batch, "query_seqlens"), b.constant(False)
         b.check(b.and_(b.ge(new, 0), b.le(new, count)), "query_seqlens must fit the query")
-    before, longest = b.sub(after, new), b.size(typed(node, 6, [INT32]))
+    before = b.sub(after, new)
     if isinstance(past, int) or b.decide(dims.at_most(longest, past)):
         capacity = dims.maximum(past, longest)
     else:
@@ -92,7 +94,7 @@ def _lengths(b: Builder, node: Node, batch: Size, count: Size, past: Size) -> _L
         "seqlens_k must be at least 0, and less than total_sequence_length",
     )
     b.check(b.and_(b.ge(before, 0), b.le(before, past)), "seqlens_k counts tokens not in the cache")
-    return _Lengths(before, after, longest, capacity)
+    return _Lengths(before, after, longest, capacity, is_first_prompt)
 
 
 def _grown(b: Builder, total: Size, grown: Size) -> Size:
@@ -119,12 +121,18 @@ def _normalized(b: Builder, node: Node, query: Value, key: Value) -> list[Value]
     ]
 
 
-def _rotated(b: Builder, node: Node, parts: Sequence[Value], positions: Value) -> Sequence[Value]:
+def _rotated(
+    b: Builder, node: Node, parts: Sequence[Value], places: Value, lengths: _Lengths
+) -> Sequence[Value]:
     op, given = Rotary(node.flag("rotary_interleaved")), optional_typed(node, 9, [INT64])
     if not node.flag("do_rotary"):
         node.optional(7), node.optional(8)  # the tables have no bearing
         return parts
-    positions = b.squeeze(positions, 1, 3) if given is None else given
+    positions = b.squeeze(places, 1, 3)
+    if given is not None:  # a first prompt counts on from the very first of them
+        require_rank(given, "position_ids", 2, 2)
+        counted = b.add(b.slice(flat(b, given), 0, 0, 1), b.iota(positions.shape[1]))
+        positions = b.select(lengths.is_first_prompt, counted, given)
     cos, sin = (look_up_positions(b, node.input(i), positions) for i in (7, 8))
     return [b.emit(op, x, cos, sin) for x in parts]
 

@@ -24,8 +24,10 @@ MASKS = {
 def test_attention(mask, unidirectional):
     inputs = [symbolic(X, "n", "s"), WEIGHTS, BIAS, mask, symbolic(PAST, None, "n", None, "past")]
     options = {"num_heads": 2, "unidirectional": unidirectional, "outputs": 2}
-    graph = agree("Attention", [*inputs, normal(1, 2, 3, 5)], **options)
-    assert graph.outputs["y1"].type.shape[3].evaluate({"past": 2, "s": 3}) == 5
+    graph = agree("Attention", inputs, **options)
+    # A mask with a column for each key fixes their number.
+    keys = "past + s" if mask is None or mask.ndim == 1 else "5"
+    assert str(graph.outputs["y1"].type) == f"float[2, {'n' if mask is None else 2}, 2, {keys}, 4]"
 
 
 @pytest.mark.parametrize("mask", [[3, 2], [3, 2, 1, 0]])
@@ -36,7 +38,8 @@ def test_a_mask_of_unknown_length(mask):
 
 def test_attention_with_its_attributes():
     options = {"qkv_hidden_sizes": [6, 6, 12], "scale": 0.2, "mask_filter_value": -2.0}
-    agree("Attention", [X, WEIGHTS, BIAS, RAW[:, 2:]], num_heads=3, **options)
+    inputs = [X, WEIGHTS, BIAS, RAW[:, 2:], None, normal(1, 3, 3, 3)]
+    agree("Attention", inputs, num_heads=3, **options)
 
 
 def test_a_square_mask_for_the_longest_sequence():
@@ -79,7 +82,7 @@ def test_multi_head_attention(mask, unidirectional):
     agree("MultiHeadAttention", inputs, num_heads=2, unidirectional=unidirectional, outputs=3)
 
 
-@pytest.mark.parametrize("queries", [1, 2])
+@pytest.mark.parametrize("queries", [1, 2, 3])
 @pytest.mark.parametrize("unidirectional", [0, 1])
 def test_cross_attention(queries, unidirectional):
     options = {"num_heads": 2, "unidirectional": unidirectional}
@@ -89,7 +92,7 @@ def test_cross_attention(queries, unidirectional):
 
 def test_the_scores():
     inputs = [Q, K, V, BIAS, RAW, normal(2, 1, 3, 5), *PAST]
-    agree("MultiHeadAttention", inputs, num_heads=2, outputs=4)
+    agree("MultiHeadAttention", inputs, num_heads=2, outputs=4, declared=np.float32)
 
 
 def test_packed_inputs_match_separate_ones():

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import frontend
-from tests.support.contrib import agree, integers, run_contrib
+from tests.support.contrib import agree, integers, opinion, run_contrib
 from tests.support.samples import normal, symbolic
 
 X = symbolic(normal(2, 3, 40), "n")
@@ -19,11 +19,14 @@ def test_matmul_n_bits(bits, has_zero):
     agree("MatMulNBits", inputs, bits=bits, constant=[1, 2, 3], **SIZES)
 
 
-@pytest.mark.parametrize(
-    "rest", [[normal(5, 3) + 8], [integers(10), np.int32(np.arange(40) * 7 % 3)]]
-)
-def test_float_zero_points_and_shuffled_groups(rest):
-    agree("MatMulNBits", [X, integers(5, 3, 8), normal(15) / 16, *rest], **SIZES)
+@pytest.mark.parametrize("groups", [None, np.int32(np.arange(40) * 7 % 3)])
+def test_float_zero_points_and_shuffled_groups(groups):
+    """Given groups, onnxruntime ignores packed zero points. So it is asked with them unpacked."""
+    inputs, packed = [X, integers(5, 3, 8), normal(15) / 16], integers(5, 2)
+    agree("MatMulNBits", [*inputs, normal(5, 3) + 8, groups], **SIZES)
+    unpacked = np.float32([packed[:, 0] % 16, packed[:, 0] // 16, packed[:, 1] % 16]).T.copy()
+    expected = opinion("MatMulNBits", [*inputs, unpacked, groups], **SIZES)
+    agree("MatMulNBits", [*inputs, packed.ravel(), groups], expected=expected, **SIZES)
 
 
 def test_float16_activations():

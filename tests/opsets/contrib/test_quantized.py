@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import frontend
-from tests.support.contrib import agree, integers, run_contrib
+from tests.support.contrib import agree, integers, opinion, run_contrib
 from tests.support.samples import normal, symbolic
 
 both_signs = pytest.mark.parametrize("dtype", [np.uint8, np.int8])
@@ -31,7 +31,9 @@ def test_quantize_and_dequantize(dtype, scale, axis):
 def test_binary(dtype, operator):
     x, y = tensor((2, 3, 4), 0.0213, dtype), tensor((3, 1), 0.0171, dtype)
     agree(operator, [*x, *y, *unit(0.0307, dtype)])
-    agree(operator, [*x[:2], None, *y[:2], None, np.float32(0.0517)])
+    # onnxruntime's schema lets zero points be omitted, but its type inference does not.
+    omitted, zeros = ([*x[:2], z, *y[:2], z, np.float32(0.0517), z] for z in (None, dtype(0)))
+    agree(operator, omitted, expected=opinion(operator, zeros))
 
 
 @both_signs
