@@ -138,11 +138,13 @@ class Take(Composite):
         return _follow_lookup(self, x, (indices,))
 
     def decompose(self, b: Emitter, x: Value, indices: Value) -> Value:
+        if indices.type.shape is None:
+            taken = self.decompose(b, x, b.reshape(indices, [b.size(b.count(indices))]))
+            before, after = b.vector(x.shape[: self.axis]), b.vector(x.shape[self.axis + 1 :])
+            return b.reshape(taken, b.concat([before, b.shape_of(indices), after], 0))
         taken = b.gather(b.move_axis(x, self.axis, 0), indices)
-        count, before = indices.rank, indices.rank + self.axis
-        return b.transpose(
-            taken, [*range(count, before), *range(count), *range(before, taken.rank)]
-        )
+        count, end = indices.rank, indices.rank + self.axis
+        return b.transpose(taken, [*range(count, end), *range(count), *range(end, taken.rank)])
 
 
 def _require_within(b: Emitter, x: Value, indices: Value, axis: int) -> None:
