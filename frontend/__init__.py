@@ -1,5 +1,6 @@
 """The way from ONNX into the IR, and out again."""
 
+from frontend.comparison import compare
 from frontend.conversion import convert
 from frontend.onnx_backend import Backend as backend  # noqa: N813
 from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
@@ -10,5 +11,6 @@ __all__ = [
     "LimitError",
     "UnsupportedError",
     "backend",
+    "compare",
     "convert",
 ]

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from frontend.cli.commands import check, conformance, run, show, skip_list
+from frontend.cli.commands import check, compare, conformance, run, show, skip_list
 from frontend.cli.options import with_option_groups
 from frontend.cli.terminal import errors_as_messages, say
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, show.show, check.check, conformance.conformance):
+for command in (run.run, show.show, check.check, compare.compare, conformance.conformance):
     app.command()(with_option_groups(command))
 app.add_typer(skip_list.app, name="skip-list")
 

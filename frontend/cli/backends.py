@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import pkgutil
 import sys
-from typing import cast
+from typing import Annotated, cast
 
+import typer
 from onnx.backend.base import Backend
 
 from frontend.cli.terminal import UsageError
+
+Device = Annotated[str, typer.Option(help="The device to pass to the backend.")]
 
 
 def load_backend(reference: str) -> type[Backend]:

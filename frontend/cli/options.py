@@ -21,6 +21,13 @@ from frontend.cli.data_files import read_array
 from frontend.cli.terminal import UsageError
 from frontend.requirements import input_symbols
 
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX model file.")]
+ShapeFlags = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=DIMS", help="Replace an input's shape, as in x=N,3,224,224. Repeatable."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 Keep = Annotated[
     list[str] | None,
@@ -69,13 +76,8 @@ class Policy(StrEnum):
 class ModelOptions:
     """A model, and ``convert``'s options as flags."""
 
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX model file.")]
-    shape: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=DIMS", help="Replace an input's shape, as in x=N,3,224,224. Repeatable."
-        ),
-    ] = None
+    model: ModelPath
+    shape: ShapeFlags = None
     constant: Annotated[
         list[str] | None,
         typer.Option(
@@ -92,11 +94,15 @@ class ModelOptions:
     def convert(self) -> ir.Graph:
         return frontend.convert(
             self.model,
-            shapes=_by_name("--shape", map(_parse_shape, self.shape or ())),
+            shapes=parse_shapes(self.shape),
             constants=_by_name("--constant", map(_parse_constant, self.constant or ())),
             freeze_defaults=self.freeze_defaults,
             unsupported_dtypes=self.unsupported_dtypes.value,
         )
+
+
+def parse_shapes(arguments: Iterable[str] | None) -> dict[str, list[int | str]]:
+    return _by_name("--shape", map(_parse_shape, arguments or ()))
 
 
 def parse_dims(arguments: Iterable[str] | None, graph: ir.Graph) -> dict[str, int]:

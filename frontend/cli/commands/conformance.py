@@ -13,7 +13,7 @@ import typer
 from rich.console import Console
 
 import frontend
-from frontend.cli.backends import load_backend
+from frontend.cli.backends import Device, load_backend
 from frontend.cli.options import Json
 from frontend.cli.terminal import UsageError, counted, flag_hint, say, say_json, say_table, warn
 
@@ -41,7 +41,7 @@ def conformance(
         str | None,
         typer.Option(metavar="MODULE:NAME", help="An ONNX backend to test, not the interpreter."),
     ] = None,
-    device: Annotated[str, typer.Option(help="The device to pass to the backend.")] = "CPU",
+    device: Device = "CPU",
     update: Annotated[
         bool, typer.Option("--update", help="Write the skip list from this run.")
     ] = False,

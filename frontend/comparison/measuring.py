@@ -1,0 +1,102 @@
+"""How far a backend's value is from the reference's."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from attrs import evolve, frozen
+
+from ir import TensorType, dtypes
+from ir.dtypes import Array, DType
+
+_TOLERANCE = 1e-4
+_ROUNDINGS_ALLOWED = 4
+_INEXACT = dtypes.FLOATS - dtypes.MINIFLOATS
+
+
+@frozen
+class Difference:
+    error: float = 0.0
+    """Relative to the largest reference value; infinite if no number can say it."""
+    departs: bool = False
+    detail: str = ""
+
+
+def unmeasurable(detail: str) -> Difference:
+    return Difference(math.inf, True, detail)
+
+
+def measure(expected: Any, found: Any, tolerance: float | None) -> Difference:
+    """For a container, the difference of its worst item."""
+    if _kind(expected) != _kind(found):
+        return unmeasurable(f"it is {_kind(found)}, where the reference has {_kind(expected)}")
+    if expected is None:
+        return Difference()
+    if isinstance(expected, list):
+        pairs = dict(enumerate(zip(expected, found, strict=True)))
+    elif isinstance(expected, dict):
+        if odd := expected.keys() ^ found.keys():
+            return unmeasurable(f"only one of the maps has the key {min(odd, key=str)!r}")
+        # A map's values may come as Python numbers.
+        pairs = {key: (x, np.asarray(found[key], x.dtype)) for key, x in expected.items()}
+    else:
+        array = np.asarray(found)
+        is_text = array.dtype.kind in "UT"
+        return _measure_tensor(expected, array.astype(object) if is_text else array, tolerance)
+    items = ((key, measure(*pair, tolerance)) for key, pair in pairs.items())
+    labelled = (evolve(item, detail=f"in item {key!r}, {item.detail}") for key, item in items)
+    return max(labelled, key=lambda item: (item.departs, item.error), default=Difference())
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"a sequence of {len(value)}"
+    return "empty" if value is None else "a map" if isinstance(value, dict) else "a tensor"
+
+
+def _measure_tensor(expected: Array, found: Array, tolerance: float | None) -> Difference:
+    if (expected.dtype, expected.shape) != (found.dtype, found.shape):
+        types = TensorType.of(found), TensorType.of(expected)
+        return unmeasurable("it is {}, where the reference has {}".format(*types))
+    with np.errstate(all="ignore"):
+        unequal = np.flatnonzero((expected != found) & ((expected == expected) | (found == found)))
+        if not unequal.size:
+            return Difference()
+        errors = _errors(expected, found, unequal)
+    limit = _default_tolerance(expected.dtype) if tolerance is None else tolerance
+    # Large integers that differ can be equal as doubles.
+    wrong = np.count_nonzero(errors > limit) if limit else unequal.size
+    worst = unequal[errors.argmax()]
+    place = f"at {list(map(int, np.unravel_index(worst, found.shape)))} " if found.ndim else ""
+    return Difference(
+        float(errors.max()),
+        bool(wrong),
+        f"{wrong} of {found.size} values depart; {place}it is {_spell(found.flat[worst])}, "
+        f"where the reference has {_spell(expected.flat[worst])}",
+    )
+
+
+def _errors(expected: Array, found: Array, where: Array) -> Array:
+    if expected.dtype not in dtypes.NUMBERS:
+        return np.full(where.size, math.inf)
+    reference = expected.astype(np.float64).reshape(-1)
+    sizes = np.abs(reference)
+    # A mask holds about the dtype's least value, beside which any error would look small.
+    ordinary = dtypes.finite_range(expected.dtype)[1] / (4 if expected.dtype in _INEXACT else 1)
+    scale = np.maximum(sizes[where], sizes.max(where=sizes <= ordinary, initial=0))
+    gaps = np.abs(found.reshape(-1)[where].astype(np.float64) - reference[where])
+    errors = gaps / np.where(scale > 0, scale, 1)
+    return np.where(np.isnan(errors), math.inf, errors)
+
+
+def _default_tolerance(dtype: DType) -> float:
+    if dtype not in _INEXACT:
+        return 0.0
+    return max(_TOLERANCE, _ROUNDINGS_ALLOWED * float(ml_dtypes.finfo(dtype).eps))
+
+
+def _spell(element: Any) -> str:
+    return repr(element) if isinstance(element, str) else str(element)
