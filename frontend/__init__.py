@@ -3,6 +3,7 @@
 from frontend.comparison import compare
 from frontend.conversion import convert
 from frontend.onnx_backend import Backend as backend  # noqa: N813
+from frontend.onnx_backend import as_backend
 from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "InvalidModelError",
     "LimitError",
     "UnsupportedError",
+    "as_backend",
     "backend",
     "compare",
     "convert",

@@ -1,9 +1,10 @@
-"""The interpreter as an ONNX backend, for ``onnx.backend.test``."""
+"""The interpreter, or anything else that runs a graph, as an ONNX backend."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto, defs, helper
@@ -14,18 +15,22 @@ from frontend.conversion import convert
 from ir.ops.base import Input
 from opsets.engine.schema import canonical_domain
 
+Program: TypeAlias = Callable[[Mapping[str, Any]], Mapping[str, Any]]
+"""From feeds to outputs, both by name."""
+
 
 class PreparedModel(base.BackendRep):
     """``outputs`` is the model's own list, which may name a value twice."""
 
-    def __init__(self, graph: ir.Graph, outputs: Sequence[str] | None = None) -> None:
+    def __init__(self, graph: ir.Graph, outputs: Sequence[str] | None, program: Program) -> None:
         self.graph = graph
+        self._program = program
         self._names = list(graph.outputs if outputs is None else outputs)
         self._as_tuple = base.namedtupledict("Outputs", self._names)
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
         """``inputs`` is a dict by name, a list in the model's order, or a lone array."""
-        outputs = ir.run(self.graph, named_feeds(self.graph, inputs))
+        outputs = self._program(named_feeds(self.graph, inputs))
         return self._as_tuple(*(outputs[name] for name in self._names))
 
 
@@ -47,13 +52,19 @@ def required_inputs(graph: ir.Graph) -> list[str]:
 
 
 class Backend(base.Backend):
+    _devices: ClassVar[Collection[str]] = ("CPU",)
+
+    @staticmethod
+    def _build(graph: ir.Graph, device: str) -> Program:
+        return partial(ir.run, graph)
+
     @classmethod
     def prepare(cls, model: ModelProto, device: str = "CPU", **options: Any) -> PreparedModel:
         if not cls.supports_device(device):
-            raise ValueError(f"the interpreter runs on the CPU, not on {device!r}")
+            raise ValueError(f"the backend runs on {' or '.join(cls._devices)}, not on {device!r}")
         graph = convert(model, unsupported_dtypes="keep")
         listed = [o.name for o in model.graph.output] if isinstance(model, ModelProto) else None
-        return PreparedModel(graph, listed)
+        return PreparedModel(graph, listed, cls._build(graph, device))
 
     @classmethod
     def run_node(
@@ -80,7 +91,19 @@ class Backend(base.Backend):
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        return device.partition(":")[0] == "CPU"
+        return device.partition(":")[0] in cls._devices
+
+
+def as_backend(
+    build: Callable[[ir.Graph, str], Program], devices: Collection[str] = ("CPU",)
+) -> type[base.Backend]:
+    """An ONNX backend, for ``conformance``, ``compare`` and ``onnx.backend.test``.
+
+    It converts each model with every dtype kept, and calls ``build(graph, device)`` for a function
+    from feeds to outputs, such as an ``ir.Executor``. A device is spelled as ``CPU`` or ``CUDA:1``.
+    """
+    names = (devices,) if isinstance(devices, str) else tuple(devices)
+    return type("Backend", (Backend,), {"_devices": names, "_build": staticmethod(build)})
 
 
 def _declare(name: str, value: Any) -> ValueInfoProto:

@@ -11,6 +11,7 @@ from ir.errors import (
     TypingError,
     VerificationError,
 )
+from ir.executor import Executor
 from ir.graph import Graph, Node, Origin, Value
 from ir.interpreter import run
 from ir.ops.base import Composite, Op
@@ -25,6 +26,7 @@ __all__ = [
     "Dim",
     "Error",
     "EvaluationError",
+    "Executor",
     "Graph",
     "InputError",
     "MapType",

@@ -50,8 +50,12 @@ class _Grouped(Sliding):
 class Conv(_Grouped):
     """Correlate ``x: [n, c, *lengths]`` with ``w: [m, c / groups, *sizes]``, and add ``bias: [m]``.
 
-    ``x`` is padded with ``before`` and ``after`` zeros. The result is ``[n, m, *counts]``, with a
-    position for each window that fits. Integers are exact, and wrap as their dtype does.
+    There are one or more spatial axes, and the other attributes have an entry for each. ``x`` is
+    padded with ``before`` and ``after`` zeros. Windows start ``strides`` apart, and their taps lie
+    ``dilations`` apart. Group ``g`` of the ``m`` filters reads group ``g`` of the channels.
+
+    The result is ``[n, m, *counts]``, with a position for each window that fits, which may be none.
+    Integers are exact, and wrap as their dtype does.
     """
 
     def infer(self, b: Emitter, x: Value, w: Value, bias: Value) -> Type:

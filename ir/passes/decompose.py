@@ -8,6 +8,7 @@ from ir.building.builder import Builder
 from ir.building.emitter import Emitter
 from ir.errors import TransformError
 from ir.graph import Graph, Node, Value
+from ir.ops import import_ops
 from ir.ops.base import Composite, Op, as_tuple
 from ir.passes.rewrite import replay
 
@@ -15,6 +16,8 @@ from ir.passes.rewrite import replay
 def decompose(graph: Graph, keep: Collection[str] = ()) -> Graph:
     """The graph in primitives, plus the composites that ``keep`` names."""
     kept = {keep} if isinstance(keep, str) else set(keep)
+    if kept:
+        import_ops()
     if unknown := kept - _op_names(Op):
         composites = ", ".join(sorted(_op_names(Composite) - {Composite.name}))
         raise TransformError(f"there is no op {min(unknown)!r}; the composites are {composites}")
