@@ -15,6 +15,7 @@ from ir.executor import Executor
 from ir.graph import Graph, Node, Origin, Value
 from ir.interpreter import run
 from ir.ops.base import Composite, Op
+from ir.passes.batching import set_dim
 from ir.passes.decompose import decompose
 from ir.passes.rewrite import rewrite
 from ir.types import MapType, OptionalType, SequenceType, TensorType, Type
@@ -45,5 +46,6 @@ __all__ = [
     "decompose",
     "rewrite",
     "run",
+    "set_dim",
     "verify",
 ]

@@ -12,6 +12,7 @@ from ir import dims
 from ir.dims import Size
 from ir.dtypes import FLOATS, Array
 from ir.ops.base import Composite
+from ir.ops.batching import Batched, all_shared, merged_unless_broadcast
 from ir.ops.reduce import MAX
 from ir.ops.rules import (
     common_dtype,
@@ -96,6 +97,12 @@ class Attention(Composite):
         query, key = operands[:2]
         return 2 * (element_count(query) + element_count(results[0])) * key.shape[2]
 
+    def batch(self, b: Emitter, *operands: Batched) -> Batched:
+        *inputs, bias = operands
+        length = inputs[0].shape[0]
+        mask = merged_unless_broadcast(b, bias, 4, length)
+        return Batched(b.emit(self, *(x.joined(b, 0) for x in inputs), mask), bias.count, 0, length)
+
 
 def shared_product(b: Emitter, x: Value, y: Value) -> Value:
     """A product for each head. The heads of ``x`` that share one of ``y`` are stacked as rows."""
@@ -154,3 +161,9 @@ class Rotary(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 6 * dims.product(operands[0].shape[:3]) * operands[1].shape[2]
+
+    def batch(self, b: Emitter, x: Batched, *tables: Batched) -> Batched:
+        if not all_shared(*tables):
+            tables = tuple(table.apart(b, 0) for table in tables)
+        cos, sin = (merged_unless_broadcast(b, table, 3, x.shape[0]) for table in tables)
+        return Batched(b.emit(self, x.joined(b, 0), cos, sin), x.count, 0, x.shape[0])

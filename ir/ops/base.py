@@ -17,6 +17,7 @@ from ir.types import TensorType, Type
 if TYPE_CHECKING:
     from ir.building.emitter import Emitter
     from ir.graph import Graph, Value
+    from ir.ops.batching import Batched
 
 
 @frozen
@@ -68,8 +69,8 @@ class Op:
         """The kernel on small integer tensors whose elements are formulas, as object arrays."""
         return None
 
-    def batch(self, b: Emitter, *operands: Any, **_: Any) -> Value | tuple[Value, ...] | None:
-        """The op on a whole batch, given ``Batched`` operands; every result leads with the batch.
+    def batch(self, b: Emitter, *operands: Any, **_: Any) -> Batched | tuple[Batched, ...] | None:
+        """The op on a whole batch. Its operands are ``Batched``; if it is pure, not all are shared.
 
         None leaves the work to the decomposition or, last of all, to a loop over the samples.
         """

@@ -14,6 +14,7 @@ from ir.dims import Size
 from ir.dtypes import FLOATS, NUMBERS, Array
 from ir.errors import TypingError
 from ir.ops.base import Composite
+from ir.ops.batching import batch_first_operand
 from ir.ops.matmul import exactly
 from ir.ops.rules import common_dtype, element_count, require_shape
 from ir.ops.windows import Sliding, blocks, covered_length, overlap_add, per_channel, region, trim
@@ -45,6 +46,8 @@ class _Grouped(Sliding):
         """A view with the groups on an axis of their own."""
         channels = self.groups, x.shape[axis] // self.groups
         return x.reshape(*x.shape[:axis], *channels, *x.shape[axis + 1 :])
+
+    batch = batch_first_operand
 
 
 class Conv(_Grouped):

@@ -11,6 +11,7 @@ from ir import dims, dtypes
 from ir.dtypes import BOOL, NARROW_FLOATS, SUB_BYTE_INTEGERS, Array, DType
 from ir.errors import TypingError
 from ir.ops.base import Op
+from ir.ops.batching import batch_elementwise
 from ir.types import TensorType, Type
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Cast(Op):
         may_wrap = self.dtype != dtypes.INT64 and any(map(dims.reads_data, x.flat))
         return None if may_wrap else x
 
+    batch = batch_elementwise
+
 
 def _odd_float32(x: Array) -> Array:
     """An inexact result gets an odd last bit, so that narrowing it does not round twice."""
@@ -87,3 +90,5 @@ class Bitcast(Op):
 
     def simplify(self, b: Emitter, x: Value) -> Value | None:
         return x if x.dtype == self.dtype else None
+
+    batch = batch_elementwise

@@ -11,6 +11,7 @@ from ir import dims
 from ir.dims import Size
 from ir.dtypes import FLOATS, Array
 from ir.ops.base import Composite
+from ir.ops.batching import Batched, batch_elementwise
 from ir.ops.control import scan
 from ir.ops.reduce import MAX
 from ir.ops.rules import common_dtype, element_count, require_rank
@@ -57,3 +58,6 @@ class Det(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(operands[0]) * operands[0].shape[-1] // 3
+
+    def batch(self, b: Emitter, x: Batched) -> Batched:
+        return batch_elementwise(self, b, x, core=2)

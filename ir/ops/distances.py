@@ -9,6 +9,7 @@ from ir import dims
 from ir.dims import Size
 from ir.dtypes import FLOATS, Array
 from ir.ops.base import Composite
+from ir.ops.batching import batch_first_operand
 from ir.ops.control import scan
 from ir.ops.rules import common_dtype, element_count, require_rank
 from ir.types import TensorType, Type
@@ -47,3 +48,5 @@ class SquaredDistances(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 3 * element_count(results[0]) * operands[0].shape[1]
+
+    batch = batch_first_operand

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,8 +13,9 @@ from ir.dims import Size
 from ir.dtypes import NUMBERS
 from ir.errors import TypingError
 from ir.ops.base import Composite
+from ir.ops.batching import Batched
 from ir.ops.reduce import SUM
-from ir.ops.rules import common_dtype, require_shape
+from ir.ops.rules import common_dtype, inserted, require_shape
 from ir.types import TensorType, Type
 
 if TYPE_CHECKING:
@@ -71,6 +73,17 @@ class Einsum(Composite):
             raise TypingError(f"the terms {list(self.terms)} must have a letter for each axis")
         sizes = (size for x in operands for size in x.shape)
         return dict(zip("".join(self.terms), sizes, strict=True))
+
+    def batch(self, b: Emitter, *operands: Batched) -> Batched:
+        used = "".join(self.terms)
+        new = next(c for c in map(chr, itertools.count(ord("a"))) if c not in used and c.isalpha())
+        operands = tuple(x if x.shared else x.apart(b) for x in operands)
+        terms = tuple(
+            term if x.shared else "".join(inserted(term, x.position, new))
+            for term, x in zip(self.terms, operands, strict=True)
+        )
+        result = b.emit(Einsum(terms, new + self.result), *(x.value for x in operands))
+        return Batched(result, operands[0].count, 0)
 
 
 def _diagonal(b: Emitter, term: _Term) -> _Term:

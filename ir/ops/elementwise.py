@@ -13,6 +13,7 @@ from ir.dims import Size
 from ir.dtypes import BOOL, FLOATS, INTEGERS, NUMBERS, Array, DType
 from ir.errors import EvaluationError
 from ir.ops.base import Op
+from ir.ops.batching import batch_elementwise
 from ir.ops.rules import broadcast_shapes, common_dtype, element_count
 from ir.types import TensorType, Type
 
@@ -51,6 +52,8 @@ class Elementwise(Op):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(results[0])
+
+    batch = batch_elementwise
 
 
 class Neg(Elementwise):

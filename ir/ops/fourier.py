@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from attrs import frozen
@@ -13,6 +13,7 @@ from ir import dims
 from ir.dims import Size
 from ir.dtypes import FLOATS, Array, DType
 from ir.ops.base import Composite
+from ir.ops.batching import Batched, batch_along_axes
 from ir.ops.rules import check_axes, common_dtype, element_count, replaced, require_rank
 from ir.types import TensorType, Type
 
@@ -99,6 +100,9 @@ class Dft(Composite):
         return (
             3 * element_count(results[0]) * (length.bit_length() if isinstance(length, int) else 11)
         )
+
+    def batch(self, b: Emitter, x: Batched, length: Batched) -> Any:
+        return batch_along_axes(self, b, x.before_last(b, 1), length) if length.shared else None
 
 
 def _unit_circle(b: Emitter, n: Size, dtype: DType) -> tuple[Value, Value]:

@@ -11,6 +11,7 @@ from ir import dims
 from ir.dims import Size
 from ir.dtypes import FLOATS, Array
 from ir.ops.base import Composite
+from ir.ops.batching import Batched, batch_merged
 from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, element_count, require_rank
 from ir.types import TensorType, Type
@@ -51,3 +52,6 @@ class GroupedMatmul(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(results[0]) * operands[0].shape[1]
+
+    def batch(self, b: Emitter, *operands: Batched) -> tuple[Batched, ...] | None:
+        return batch_merged(self, b, operands, [0, None, 0])

@@ -16,6 +16,7 @@ from ir.dims import Size
 from ir.dtypes import INT32, INT64, Array
 from ir.errors import TypingError
 from ir.ops.base import Composite, Op
+from ir.ops.batching import Batched, aligned, batch_side_by_side
 from ir.ops.reduce import Combiner
 from ir.ops.rules import (
     as_numbers,
@@ -51,6 +52,13 @@ def _follow_lookup(op: Op, x: Array, indices: tuple[Array, ...]) -> Any:
     return None if any(index is None for index in numbers) else op.evaluate(x, *numbers)
 
 
+def _with_sample_index(b: Emitter, indices: Sequence[Batched]) -> list[Value]:
+    """The indices into a stack of samples."""
+    rank = max(index.rank for index in indices)
+    own = [x.value if x.shared else x.with_rank(b, rank).stacked(b) for x in indices]
+    return [b.positions(indices[0].count, 0, rank + 1), *own]
+
+
 class Gather(Op):
     """NumPy's ``x[i, j, ...]``, with a tensor of indices for each of one or more leading axes.
 
@@ -67,6 +75,12 @@ class Gather(Op):
 
     def follow(self, x: Array, *indices: Array) -> Any:
         return _follow_lookup(self, x, indices)
+
+    def batch(self, b: Emitter, x: Batched, *indices: Batched) -> Batched:
+        if x.shared:
+            layout, values = aligned(b, indices)
+            return layout.like(b.gather(x.value, *values))
+        return Batched(b.gather(x.stacked(b), *_with_sample_index(b, indices)), x.count, 0)
 
 
 @frozen
@@ -102,6 +116,10 @@ class Scatter(Op):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(operands[1]) if self.combiner else 0
+
+    def batch(self, b: Emitter, x: Batched, updates: Batched, *indices: Batched) -> Batched:
+        places = _with_sample_index(b, indices)
+        return Batched(b.emit(self, x.stacked(b), updates.stacked(b), *places), x.count, 0)
 
 
 class Nonzero(Op):
@@ -146,6 +164,17 @@ class Take(Composite):
         count, end = indices.rank, indices.rank + self.axis
         return b.transpose(taken, [*range(count, end), *range(count), *range(end, taken.rank)])
 
+    def batch(self, b: Emitter, x: Batched, indices: Batched) -> Batched | None:
+        if x.shared:
+            return indices.like(b.emit(self, x.value, indices.value), self.axis)
+        if not indices.shared:
+            return None
+        x = x.clear_of(b, [self.axis])
+        axis = x.place(self.axis)
+        return x.like(
+            b.take(x.value, indices.value, axis), (indices.rank - 1) * (axis < x.position)
+        )
+
 
 def _require_within(b: Emitter, x: Value, indices: Value, axis: int) -> None:
     check_axes([axis], x.rank)
@@ -180,6 +209,8 @@ class TakeAlong(Composite):
     def decompose(self, b: Emitter, x: Value, indices: Value) -> Value:
         return b.gather(x, *_coordinates(b, indices, self.axis))
 
+    batch = batch_side_by_side
+
 
 @frozen
 class PutAlong(Composite):
@@ -198,3 +229,5 @@ class PutAlong(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(operands[1]) if self.combiner else 0
+
+    batch = batch_side_by_side

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from ir import dims
 from ir.dtypes import Array
 from ir.errors import EvaluationError, TypingError
 from ir.ops.base import Op
-from ir.ops.rules import as_numbers, at, check_axes, common_dtype, replaced, require_shape
+from ir.ops.batching import Batched, all_shared, batch_along_axes, batch_side_by_side
+from ir.ops.rules import as_numbers, at, check_axes, common_dtype, inserted, replaced, require_shape
 from ir.ops.sizes import as_shape, checked_sizes
 from ir.types import Shape, TensorType, Type, spell_shape
 
@@ -67,6 +69,15 @@ class Reshape(_Rearrangement):
             return b.reshape(x.producer.inputs[0], sizes)
         return None
 
+    def batch(self, b: Emitter, x: Batched, sizes: Batched) -> Batched | None:
+        if not sizes.shared:
+            return None
+        target, ahead = b.sizes(sizes.value), dims.product(x.shape[: x.position])
+        # The batch can stay wherever the target has as many elements ahead of it.
+        places = [i for i in range(len(target) + 1) if dims.product(target[:i]) == ahead]
+        value, axis = (x.value, places[0]) if places else (x.stacked(b), 0)
+        return Batched(b.reshape(value, inserted(target, axis, x.count)), x.count, axis)
+
 
 @frozen
 class Transpose(_Rearrangement):
@@ -88,6 +99,13 @@ class Transpose(_Rearrangement):
         if isinstance(first := x.producer.op, Transpose):
             return b.transpose(x.producer.inputs[0], [first.order[axis] for axis in self.order])
         return None
+
+    def batch(self, b: Emitter, x: Batched) -> Batched:
+        if x.length is None:
+            return Batched(
+                b.transpose(x.value, [x.position, *map(x.place, self.order)]), x.count, 0
+            )
+        return x.like(b.emit(self, x.value), self.order.index(x.position) - x.position)
 
 
 class Broadcast(_Rearrangement):
@@ -111,6 +129,15 @@ class Broadcast(_Rearrangement):
 
     def simplify(self, b: Emitter, x: Value, sizes: Value) -> Value | None:
         return x if _already_has(b, x, sizes) else None
+
+    def batch(self, b: Emitter, x: Batched, sizes: Batched) -> Batched | None:
+        if not sizes.shared:
+            return None
+        target = b.sizes(sizes.value)
+        x = x.with_rank(b, len(target))
+        if x.length is not None and x.length != target[x.position]:
+            x = x.apart(b)
+        return x.like(b.broadcast(x.value, x.spread(target, x.value.shape[x.position])))
 
 
 @frozen
@@ -150,6 +177,8 @@ class Slice(_Rearrangement):
         from_zero = all(start == 0 for start in b.sizes(starts))
         return x if whole and from_zero and set(self.steps) <= {1} else None
 
+    batch = batch_along_axes
+
 
 @frozen
 class Reverse(_Rearrangement):
@@ -166,6 +195,8 @@ class Reverse(_Rearrangement):
 
     def simplify(self, b: Emitter, x: Value) -> Value | None:
         return x if all(x.shape[axis] == 1 for axis in self.axes) else None
+
+    batch = batch_along_axes
 
 
 @frozen
@@ -194,6 +225,8 @@ class Concat(Op):
     def simplify(self, b: Emitter, *parts: Value) -> Value | None:
         return parts[0] if len(parts) == 1 else None
 
+    batch = batch_side_by_side
+
 
 class Pad(Op):
     """Put copies of the scalar tensor ``fill`` around ``x``.
@@ -218,12 +251,26 @@ class Pad(Op):
     ) -> Value | None:
         return x if adds_nothing(b, before, after) else None
 
+    def batch(self, b: Emitter, x: Batched, fill: Batched, *margins: Batched) -> Batched | None:
+        return batch_padding(self, b, x, margins, fill)
+
 
 def padded_shape(b: Emitter, x: Value, before: Value, after: Value) -> Shape:
     for side in (before, after):
         require_shape(b, side.shape, (x.rank,), "the list of margins")
     margins = (checked_sizes(b, b.sizes(side)) for side in (before, after))
     return tuple(map(dims.total, zip(x.shape, *margins, strict=True)))
+
+
+def batch_padding(
+    op: Op, b: Emitter, x: Batched, margins: Sequence[Batched], *fill: Batched
+) -> Batched | None:
+    if not all_shared(*margins, *fill):
+        return None
+    sides = [b.sizes(side.value) for side in margins]
+    x = x.clear_of(b, {axis for side in sides for axis, size in enumerate(side) if size != 0})
+    vectors = (b.vector(x.spread(side, 0)) for side in sides)
+    return x.like(b.emit(op, x.value, *(y.value for y in fill), *vectors))
 
 
 def adds_nothing(b: Emitter, before: Value, after: Value) -> bool:

@@ -11,6 +11,7 @@ from attrs import frozen
 from ir.dims import Size
 from ir.dtypes import FLOATS, Array
 from ir.ops.base import Composite
+from ir.ops.batching import batch_along_axes
 from ir.ops.control import while_loop
 from ir.ops.rules import check_axes, common_dtype, element_count
 from ir.types import TensorType, Type
@@ -51,6 +52,8 @@ class LogCumSumExp(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 4 * element_count(operands[0])
+
+    batch = batch_along_axes
 
 
 def _log_add_exp(b: Emitter, x: Value, y: Value) -> Value:

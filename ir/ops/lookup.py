@@ -9,6 +9,7 @@ import numpy as np
 from ir import dims
 from ir.dtypes import FLOATS, INT64, STRING, Array
 from ir.ops.base import Composite
+from ir.ops.batching import Batched
 from ir.ops.control import scan
 from ir.ops.reduce import MAX
 from ir.ops.rules import common_dtype, require_rank
@@ -58,6 +59,9 @@ class Lookup(Composite):
         blocks = b.iota(dims.ceil_div(count, _KEYS_AT_ONCE))
         (found,) = scan(b, step, [b.full(column.shape[:1], -1, INT64)], [blocks])
         return b.reshape(found, b.shape_of(x))
+
+    def batch(self, b: Emitter, keys: Batched, x: Batched) -> Batched | None:
+        return x.like(b.emit(self, keys.value, x.value)) if keys.shared else None
 
 
 def _last_match(b: Emitter, keys: Value, positions: Value, column: Value) -> Value:

@@ -12,6 +12,7 @@ from ir import dims
 from ir.dims import Size
 from ir.dtypes import FLOAT32, FLOAT64, INT64, INTEGERS, NUMBERS, Array
 from ir.ops.base import Op
+from ir.ops.batching import Batched, batch_elementwise
 from ir.ops.rules import broadcast_shapes, common_dtype, element_count, require_rank
 from ir.types import Shape, TensorType, Type
 
@@ -40,6 +41,12 @@ class Matmul(Op):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(results[0]) * operands[0].shape[-1]
+
+    def batch(self, b: Emitter, x: Batched, y: Batched) -> Batched:
+        if y.shared and y.rank == 2:  # the batch may then lie among the rows
+            x = x.before_last(b, 1)
+            return x.like(b.matmul(x.value, y.value))
+        return batch_elementwise(self, b, x, y, core=2)
 
 
 def product(x: Array, y: Array) -> Any:

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ir.dims import Size
 from ir.dtypes import FLOATS, Array
 from ir.ops.base import Composite
+from ir.ops.batching import Batched, aligned, batch_first_operand
 from ir.ops.reduce import SUM, combine
 from ir.ops.rules import (
     check_axes,
@@ -59,6 +60,11 @@ class _OverTrailingAxes(Composite):
 
     def _inverse_rms(self, x: Array) -> Any:
         return 1 / np.sqrt(self._mean(x * x) + self.epsilon)
+
+    def batch(self, b: Emitter, x: Batched, *affine: Batched) -> Batched:
+        core = x.rank - self.axis
+        layout, values = aligned(b, [x.apart(b, 0) if x.shared else x, *affine], core)
+        return layout.like(b.emit(evolve(self, axis=values[0].rank - core), *values))
 
 
 class Normalize(_OverTrailingAxes):
@@ -133,3 +139,5 @@ class BatchNorm(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 3 * element_count(operands[0])
+
+    batch = batch_first_operand

@@ -10,7 +10,8 @@ from attrs import frozen
 from ir import dims
 from ir.dims import Size
 from ir.ops.base import Composite
-from ir.ops.layout import adds_nothing, padded_shape
+from ir.ops.batching import Batched
+from ir.ops.layout import adds_nothing, batch_padding, padded_shape
 from ir.types import TensorType, Type
 
 if TYPE_CHECKING:
@@ -64,3 +65,6 @@ class PadMode(Composite):
         period = dims.maximum(2 * size - 2, 1)
         phase = b.rem(b.abs(positions), period)
         return b.min(phase, b.sub(period, phase))
+
+    def batch(self, b: Emitter, x: Batched, *margins: Batched) -> Batched | None:
+        return batch_padding(self, b, x, margins)

@@ -14,6 +14,7 @@ from ir.dims import Size
 from ir.dtypes import FLOATS, NUMBERS, Array
 from ir.errors import TypingError
 from ir.ops.base import Composite
+from ir.ops.batching import batch_first_operand
 from ir.ops.reduce import MAX, SUM, Combiner
 from ir.ops.rules import at, common_dtype, element_count
 from ir.ops.windows import Sliding, blocks
@@ -43,6 +44,8 @@ class _Pool(Sliding):
 
     def _reduction(self, combiner: Combiner) -> ReduceWindow:
         return ReduceWindow(combiner=combiner, sizes=self.sizes, **self.geometry)
+
+    batch = batch_first_operand
 
 
 @frozen(kw_only=True)

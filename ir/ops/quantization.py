@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ir import dims, dtypes
 from ir.dims import Size
 from ir.dtypes import FLOAT32, FLOATS, INT32, INT64, INTEGERS, NUMBERS, UINT8, Array, DType
 from ir.errors import TypingError
 from ir.ops.base import Composite
+from ir.ops.batching import Batched, all_shared, batch_along_axes, batch_elementwise
 from ir.ops.convert import Cast
 from ir.ops.matmul import Matmul, product_shape
 from ir.ops.rules import (
@@ -76,6 +77,16 @@ class _Scaled(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(results[0])
+
+    def batch(self, b: Emitter, x: Batched, scale: Batched, zero: Batched) -> Any:
+        if self.axis is not None:
+            return batch_along_axes(self, b, x, scale, zero) if self.block is None else None
+        if all_shared(scale, zero):
+            return x.like(b.emit(self, x.value, scale.value, zero.value))
+        # A scale for each sample, as in dynamic quantization, is a scale along the batch's axis.
+        x = x if x.length == 1 else x.apart(b, x.axis or 0)
+        along = evolve(self, axis=x.position)
+        return x.like(b.emit(along, x.value, scale.stacked(b), zero.stacked(b)))
 
 
 @frozen
@@ -215,6 +226,12 @@ class IntegerMatmul(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return Matmul().flops(operands, results)
+
+    def batch(self, b: Emitter, *operands: Batched) -> Batched | None:
+        x, y, x_zero, y_zero = operands
+        if (x.shared and not x_zero.shared) or (y.shared and not y_zero.shared):
+            return None
+        return batch_elementwise(self, b, *operands, core=2)
 
 
 def centred(b: Emitter, x: Value, zero: Value) -> Value:

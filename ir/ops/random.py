@@ -11,6 +11,7 @@ from ir import dtypes
 from ir.dtypes import FLOAT32, FLOAT64, Array, DType
 from ir.errors import TypingError
 from ir.ops.base import Op
+from ir.ops.batching import Batched
 from ir.ops.sizes import as_shape, checked_sizes
 from ir.trips import current_trips
 from ir.types import TensorType, Type
@@ -44,6 +45,11 @@ class RandomUniform(Op):
         source = np.random.default_rng() if self.seed is None else _seeded(self.seed)
         draws = source.uniform(size=as_shape(shape)).astype(self.dtype)
         return np.minimum(draws, 1 - np.finfo(self.dtype).epsneg)
+
+    def batch(self, b: Emitter, shape: Batched) -> Batched | None:
+        if not shape.shared:
+            return None
+        return Batched(b.emit(self, b.vector([shape.count, *b.sizes(shape.value)])), shape.count, 0)
 
 
 def _seeded(seed: int) -> np.random.RandomState:

@@ -13,6 +13,7 @@ from ir import dims, dtypes
 from ir.dims import Size
 from ir.dtypes import BOOL, FLOATS, INT64, NUMBERS, Array, DType
 from ir.ops.base import Composite, Op
+from ir.ops.batching import batch_along_axes, batch_reduction
 from ir.ops.rules import check_axes, common_dtype, element_count, replaced
 from ir.types import Shape, TensorType, Type
 
@@ -120,6 +121,8 @@ class Reduce(Op):
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(operands[0])
 
+    batch = batch_reduction
+
 
 @frozen
 class Mean(Composite):
@@ -148,6 +151,8 @@ class Mean(Composite):
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(operands[0])
 
+    batch = batch_reduction
+
 
 @frozen
 class ArgReduce(Op):
@@ -172,6 +177,8 @@ class ArgReduce(Op):
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(operands[0])
 
+    batch = batch_reduction
+
 
 @frozen
 class Cumulate(Op):
@@ -191,6 +198,8 @@ class Cumulate(Op):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(operands[0])
+
+    batch = batch_along_axes
 
 
 @frozen
@@ -215,3 +224,5 @@ class Argsort(Op):
         """A symbolic length counts as 1024 in the logarithm."""
         length = operands[0].shape[self.axis]
         return element_count(operands[0]) * (length.bit_length() if isinstance(length, int) else 11)
+
+    batch = batch_along_axes

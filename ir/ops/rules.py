@@ -113,6 +113,10 @@ def replaced(items: Sequence[T], index: int, *new: T) -> tuple[T, ...]:
     return (*items[:index], *new, *items[index + 1 :])
 
 
+def inserted(items: Sequence[T], index: int, new: T) -> tuple[T, ...]:
+    return (*items[:index], new, *items[index:])
+
+
 def at(*indices: object) -> tuple[Any, ...]:
     """An index for the leading axes that gives an array even where it names one element."""
     return (*indices, ...)

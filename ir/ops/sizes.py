@@ -13,6 +13,7 @@ from ir.dims import Atom, Kind, Size
 from ir.dtypes import BOOL, INT64, Array, DType
 from ir.errors import EvaluationError
 from ir.ops.base import Op
+from ir.ops.batching import Batched
 from ir.ops.rules import common_dtype
 from ir.types import VARYING, TensorType, Type
 
@@ -76,6 +77,17 @@ class Sizes(Op):
         formulas = [dims.substitute(formula, values) for formula in self.formulas]
         return b.from_sizes(formulas, self.shape, self.dtype)
 
+    def batch(self, b: Emitter, *operands: Batched) -> Batched | None:
+        """The samples share their shapes, though not their elements."""
+        if not all(source.is_axis or operands[source.operand].shared for source in self.sources):
+            return None
+
+        def read(source: Source) -> Size:
+            operand = operands[source.operand]
+            return (operand.shape if source.is_axis else b.sizes(operand.value))[source.index]
+
+        return Batched(self.restated(b, read), operands[0].count)
+
 
 class ShapeOf(Op):
     """The operand's shape as an int64 vector. It remains only where the rank is unknown."""
@@ -127,6 +139,10 @@ class Check(Op):
             return None
         for truth in b.sizes(holds):
             b.require(dims.condition_of(truth), self.message)
+        return ()
+
+    def batch(self, b: Emitter, holds: Batched) -> tuple[()]:
+        b.apply(self, holds.value)
         return ()
 
 

@@ -11,6 +11,7 @@ from attrs import frozen
 from ir.dims import Size
 from ir.dtypes import FLOATS, Array
 from ir.ops.base import Composite
+from ir.ops.batching import batch_along_axes
 from ir.ops.reduce import MAX, SUM, combine
 from ir.ops.rules import check_axes, common_dtype, element_count
 from ir.types import TensorType, Type
@@ -41,6 +42,8 @@ class _Exponential(Composite):
 
     def _shifted(self, b: Emitter, x: Value) -> Value:
         return b.sub(x, b.reduce(MAX, x, [self.axis], True))
+
+    batch = batch_along_axes
 
 
 class Softmax(_Exponential):

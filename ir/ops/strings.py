@@ -13,6 +13,7 @@ from attrs import frozen
 
 from ir.dtypes import BOOL, INT64, STRING, Array
 from ir.ops.base import Op
+from ir.ops.batching import batch_elementwise
 from ir.ops.elementwise import Elementwise
 from ir.ops.rules import common_dtype
 from ir.re2 import compile_re2
@@ -126,3 +127,5 @@ class RegexMatch(Op):
 
     def evaluate(self, x: Array) -> Array:
         return _each(compile_re2(self.pattern).fullmatch, x).astype(BOOL)
+
+    batch = batch_elementwise

@@ -14,6 +14,7 @@ from ir import dtypes
 from ir.dtypes import BOOL, FLOAT64, FLOATS, NUMBERS, STRING, Array, DType
 from ir.errors import EvaluationError, TypingError
 from ir.ops.base import Op
+from ir.ops.batching import batch_elementwise
 from ir.ops.convert import Cast
 from ir.ops.rules import common_dtype
 from ir.types import TensorType, Type
@@ -53,6 +54,8 @@ class ParseNumber(Op):
             wide = np.array(list(map(_low_bits, numbers)), np.uint64)
         return Cast(self.dtype).evaluate(wide.reshape(x.shape))
 
+    batch = batch_elementwise
+
 
 class FormatNumber(Op):
     """Write each number in plain decimal, with the fewest digits that read back as the same.
@@ -69,6 +72,8 @@ class FormatNumber(Op):
     def evaluate(self, x: Array) -> Array:
         texts = [_format_float(n) if x.dtype in FLOATS else str(int(n)) for n in x.flat]
         return np.array(texts, STRING).reshape(x.shape)
+
+    batch = batch_elementwise
 
 
 def _parse(text: str) -> Decimal:

@@ -12,6 +12,7 @@ from ir import dims
 from ir.dims import Size
 from ir.dtypes import FLOATS, INT64, NUMBERS, Array
 from ir.ops.base import Composite
+from ir.ops.batching import batch_along_axes
 from ir.ops.index import TakeAlong
 from ir.ops.rules import check_axes, common_dtype, element_count, replaced
 from ir.types import TensorType, Type
@@ -87,3 +88,5 @@ class TopK(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(operands[0])
+
+    batch = batch_along_axes

@@ -11,6 +11,7 @@ from attrs import frozen
 from ir.dims import Size
 from ir.dtypes import FLOATS, INT64, NUMBERS, Array
 from ir.ops.base import Composite
+from ir.ops.batching import batch_first_operand
 from ir.ops.control import scan
 from ir.ops.reduce import SUM, Combiner
 from ir.ops.rules import common_dtype, require_rank, require_shape
@@ -119,3 +120,5 @@ class TreeEnsemble(Composite):
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         x, roots, *_, weights = operands
         return x.shape[0] * roots.shape[0] * (self.depth + weights.shape[1])
+
+    batch = batch_first_operand

@@ -14,6 +14,8 @@ from ir.dtypes import BOOL, INT32, INT64, Array
 from ir.errors import TypingError
 from ir.graph import Graph, Value
 from ir.ops.base import Inliner, Runner
+from ir.ops.batching import Batched
+from ir.ops.control.carrying import BatchInliner, Carrier
 from ir.ops.control.subgraphs import (
     Traceable,
     Traced,
@@ -67,6 +69,20 @@ class If(Traced):
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         """Those of the costlier branch."""
         return dims.maximum(*map(flops_of, self.subgraphs))
+
+    def batch(
+        self, b: Emitter, inline: BatchInliner, count: Size, condition: Batched, *captures: Batched
+    ) -> tuple[Batched, ...] | None:
+        """A condition for each sample is left to a loop, so that no untaken branch can fault."""
+        if not condition.shared:
+            return None
+        carrier = Carrier(count)
+
+        def arm(graph: Graph, arguments: Sequence[Batched]) -> Traceable:
+            return lambda inner: carrier.pack(inner, inline(inner, graph, arguments))
+
+        arms = list(map(arm, self.subgraphs, self.arguments(captures)))
+        return tuple(carrier.unpack(carrier.settle(lambda: branch(b, condition.value, *arms))))
 
 
 def branch(b: Emitter, condition: Value, then: Traceable, otherwise: Traceable) -> list[Value]:

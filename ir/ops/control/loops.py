@@ -14,7 +14,9 @@ from ir.dtypes import INT64, Array
 from ir.errors import EvaluationError, TypingError
 from ir.graph import Graph, Value
 from ir.ops.base import Inliner, Runner
+from ir.ops.batching import Batched, RaggedError, all_shared
 from ir.ops.control.body import Body, final_types, trace_body
+from ir.ops.control.carrying import BatchInliner, Carrier
 from ir.ops.control.subgraphs import (
     Traceable,
     Traced,
@@ -108,6 +110,23 @@ class Scan(_Loop):
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return operands[self.states].shape[0] * flops_of(self.body)
 
+    def batch(
+        self, b: Emitter, inline: BatchInliner, count: Size, *operands: Batched
+    ) -> tuple[Batched, ...]:
+        state, scanned, _, captures = self.parts(operands)
+        scanned = [x if x.shared else x.apart(b, max(x.position, 1)) for x in scanned]
+        carrier = Carrier(count)
+
+        def body(inner: Emitter, *values: Value) -> list[Value]:
+            pairs = zip(scanned, values[self.states :], strict=True)
+            slices = [x.like(value, -1) for x, value in pairs]
+            arguments = [*carrier.unpack(values[: self.states]), *slices, *captures]
+            return carrier.pack(inner, inline(inner, self.body, arguments))
+
+        stacks = [x.value for x in scanned]
+        results = carrier.settle(lambda: scan(b, body, carrier.pack(b, state), stacks))
+        return tuple(carrier.unpack(results, self.states))
+
 
 @frozen
 class While(_Loop):
@@ -137,6 +156,26 @@ class While(_Loop):
     def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
         state, (condition, limit), _, captures = self.parts(operands)
         return while_loop(b, traceable(inline, self.body, captures), state, condition, limit)
+
+    def batch(
+        self, b: Emitter, inline: BatchInliner, count: Size, *operands: Batched
+    ) -> tuple[Batched, ...] | None:
+        state, (condition, limit), _, captures = self.parts(operands)
+        if not all_shared(condition, limit):
+            return None
+        carrier = Carrier(count)
+
+        def body(inner: Emitter, *values: Value) -> list[Value]:
+            arguments = [*carrier.unpack(values[:-1]), Batched(values[-1], count), *captures]
+            *results, again = inline(inner, self.body, arguments)
+            if not again.shared:
+                raise RaggedError("the samples may take different numbers of trips")
+            return [*carrier.pack(inner, results), again.value]
+
+        results = carrier.settle(
+            lambda: while_loop(b, body, carrier.pack(b, state), condition.value, limit.value)
+        )
+        return tuple(carrier.unpack(results, self.states))
 
 
 def scan(

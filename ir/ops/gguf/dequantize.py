@@ -11,6 +11,7 @@ from ir.dims import Size
 from ir.dtypes import FLOAT32, UINT8
 from ir.errors import TypingError
 from ir.ops.base import Composite
+from ir.ops.batching import batch_first_operand
 from ir.ops.gguf.formats import FORMATS
 from ir.ops.gguf.lanes import read_fields
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
@@ -47,3 +48,5 @@ class DequantizePacked(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(results[0])
+
+    batch = batch_first_operand

@@ -13,6 +13,7 @@ from ir.dims import Size
 from ir.dtypes import FLOATS, Array
 from ir.errors import EvaluationError, TypingError
 from ir.ops.base import Composite
+from ir.ops.batching import Batched, batch_merged
 from ir.ops.control import scan
 from ir.ops.index import INDICES
 from ir.ops.recurrent.activation import Activation
@@ -203,3 +204,8 @@ class Recurrent(Composite):
 
     def gate(self, m: Algebra, activation: Activation, x: Any) -> Any:
         return activation(m, x if self.clip is None else m.clamp(x, -self.clip, self.clip))
+
+    def batch(self, b: Emitter, *operands: Batched) -> tuple[Batched, ...] | None:
+        states = [1] * self.states
+        axes = [1, None, None, None, *states, *[None] * self.has_peepholes, 0]
+        return batch_merged(self, b, operands, axes[: len(operands)], [2, *states])

@@ -12,6 +12,7 @@ from attrs import frozen
 from ir.dims import Size
 from ir.dtypes import FLOATS, INT64, Array
 from ir.ops.base import Composite
+from ir.ops.batching import batch_along_axes
 from ir.ops.reduce import SUM
 from ir.ops.rules import (
     check_axes,
@@ -76,3 +77,5 @@ class Blend(Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(results[0]) * operands[1].shape[1]
+
+    batch = batch_along_axes

@@ -12,6 +12,7 @@ from ir.dims import Size
 from ir.dtypes import FLOATS
 from ir.errors import TypingError
 from ir.ops.base import Composite
+from ir.ops.batching import Batched, batch_merged
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.ops.sampling.filters import Linear
 from ir.ops.sampling.sampler import Outside, Sampler
@@ -87,3 +88,6 @@ class DeformConv(Sliding, Composite):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(results[0]) * dims.product(operands[1].shape[1:])
+
+    def batch(self, b: Emitter, *operands: Batched) -> tuple[Batched, ...] | None:
+        return batch_merged(self, b, operands, [0, None, 0, 0, None])

@@ -10,6 +10,7 @@ from attrs import frozen
 from ir.dims import Size
 from ir.dtypes import FLOATS
 from ir.ops.base import Composite
+from ir.ops.batching import Batched, batch_merged
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.ops.sampling.filters import Filter, Nearest
 from ir.ops.sampling.sampler import Outside, Sampler
@@ -63,3 +64,6 @@ class GridSample(Composite):
             return 0
         taps: int = (2 * self.filter.radius) ** (results[0].rank - 2)
         return 2 * taps * element_count(results[0])
+
+    def batch(self, b: Emitter, *operands: Batched) -> tuple[Batched, ...] | None:
+        return batch_merged(self, b, operands, [0, 0])

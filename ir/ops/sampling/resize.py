@@ -12,6 +12,7 @@ from ir.dims import Size
 from ir.dtypes import FLOAT32, FLOATS, INT64, DType
 from ir.errors import TypingError
 from ir.ops.base import Composite
+from ir.ops.batching import batch_along_axes
 from ir.ops.reduce import SUM
 from ir.ops.rules import check_axes, common_dtype, require_shape
 from ir.ops.sampling.alignment import Alignment, Crop, Stretch
@@ -119,6 +120,8 @@ class Resize(Composite):
             reads = dims.maximum(old, shape[axis]) if self.antialias else shape[axis]
             passes.append(dims.product([*shape[:axis], reads, *shape[axis + 1 :]]))
         return 4 * self.filter.radius * dims.total(passes)
+
+    batch = batch_along_axes
 
 
 def _ratio(b: Emitter, scale: Value, dtype: DType) -> list[Value]:

@@ -1,0 +1,63 @@
+"""Joining the samples of each output."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ir.building.builder import Builder
+from ir.dims import Size
+from ir.graph import Graph, Value
+from ir.ops.batching import Batched
+from ir.ops.containers.optionals import OptionalOf
+from ir.ops.containers.sequences import SequenceOf
+from ir.ops.maps import ZipMaps
+from ir.passes.batching.walk import Walk, cannot_join, is_ranked
+
+_WRAPPERS = SequenceOf, OptionalOf, ZipMaps
+"""An output that one of these makes is made again, from the joined tensors."""
+
+
+def batch_outputs(
+    b: Builder, graph: Graph, arguments: Sequence[Batched], count: Size
+) -> dict[str, Value]:
+    """Emit the top graph for a whole batch."""
+    wanted = {part: name for name, value in graph.outputs.items() for part in _parts(value)}
+    results = dict(zip(wanted, Walk(b, graph, count, wanted).run(arguments), strict=True))
+    for part, name in wanted.items():
+        if not is_ranked(results[part].type):
+            raise cannot_join(name, part)
+    outputs = {name: _joined(b, value, results) for name, value in graph.outputs.items()}
+    for name, old in graph.outputs.items():
+        if old in results and outputs[name].name is None:
+            outputs[name].name = name
+            if results[old].value is not outputs[name] and results[old].value.name == name:
+                results[old].value.name = None
+    return outputs
+
+
+def _parts(value: Value) -> list[Value]:
+    node = value.producer
+    if isinstance(node.op, _WRAPPERS):
+        return [part for operand in node.inputs for part in _parts(operand)]
+    return [value]
+
+
+def _joined(b: Builder, value: Value, results: Mapping[Value, Batched]) -> Value:
+    node = value.producer
+    if not isinstance(node.op, _WRAPPERS):
+        b.origin = node.origin
+        return _on_unit_axis(b, results[value])
+    if isinstance(node.op, ZipMaps):
+        keys, rows = (results[operand] for operand in node.inputs)
+        b.origin = node.origin
+        return b.emit(node.op, keys.value, rows.joined(b, 0))
+    parts = [_joined(b, operand, results) for operand in node.inputs]
+    b.origin = node.origin
+    return b.emit(node.op, *parts)
+
+
+def _on_unit_axis(b: Builder, x: Batched) -> Value:
+    units = [axis for axis, size in enumerate(x.shape) if size == 1]
+    if not units:
+        return x.stacked(b)
+    return x.joined(b, x.position if x.axis in units else units[0])
