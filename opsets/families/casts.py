@@ -94,6 +94,8 @@ def _convert(b: Builder, node: Node, dtype: DType, infinity_to_nan: bool = False
         x = b.emit(ParseNumber(FLOAT32 if dtype in MINIFLOATS else dtype), x)
     if dtype == _E8M0 and x.dtype != _E8M0:
         return _to_power_of_two(b, x, rounds_up, saturate)
+    if dtype in dtypes.SUB_BYTE_INTEGERS and x.dtype in FLOATS:
+        x = b.round(b.widen(x))  # as ONNX's page on int4 says; casts to wider integers truncate
     if not saturate or dtype not in _FLOAT8:
         return b.cast(x, dtype)
     if infinity_to_nan and dtype in _FNUZ:

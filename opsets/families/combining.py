@@ -78,8 +78,9 @@ def _float_power(b: Builder, x: Value, y: Value) -> Value:
     result = b.pow(base, exponent)
     if y.dtype in FLOATS:
         return result
-    # As a float, a large odd exponent has become even.
-    negative = b.and_(b.lt(base, 0), b.eq(b.and_(y, 1), 1))
+    # As a float, a large odd exponent has become even. The sign of a zero shows in its inverse.
+    signed = b.lt(b.add(base, b.div(1, base)), 0)
+    negative = b.and_(signed, b.eq(b.and_(y, 1), 1))
     return b.select(negative, b.neg(b.abs(result)), result)
 
 

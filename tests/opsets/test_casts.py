@@ -44,6 +44,13 @@ def test_plain_conversions():
     check_cast(np.float32([1.0625, 100]), [1, 7.5], ml_dtypes.float6_e2m3fn)
 
 
+@pytest.mark.parametrize("source", [np.float64, np.float16, float8_e4m3fn])
+def test_floats_round_to_even_on_their_way_to_4_and_2_bits(source):
+    x = np.array([-1.75, -1.5, -0.5, 0.5, 0.75, 1.5, 2.5], source)
+    check_cast(x, [-2, -2, 0, 0, 1, 2, 2], ml_dtypes.int4)
+    check_cast(x[2:], [0, 0, 1, 2, 2], ml_dtypes.uint2)
+
+
 def test_nothing_is_rounded_twice():
     check_cast(np.float64([1 + 2**-8 + 2**-40, 1 + 2**-8, 1e300]), [1 + 2**-7, 1, INF], bfloat16)
     check_cast(np.float64([1 + 2**-4 + 2**-40]), [1.125], float8_e4m3fn)

@@ -24,6 +24,12 @@ from opsets.families.quantization import dequantize
 
 _TABLES = sorted({UINT8} | SUB_BYTE_INTEGERS | MINIFLOATS, key=str)
 
+# What each nibble stands for in bitsandbytes' two codes: FP4, and NF4's normal quantiles.
+_FP4 = [size / 12 for size in (0, 1 / 16, 8, 12, 4, 6, 2, 3)]
+_NF4 = """-1 -0.6961928 -0.52507305 -0.39491749 -0.28444138 -0.18477343 -0.091050036 0
+    0.0795803 0.1609302 0.2461123 0.33791524 0.44070983 0.562617 0.72295684 1"""
+_CODEBOOKS = {0: _FP4 + [-size for size in _FP4], 1: list(map(float, _NF4.split()))}
+
 
 def _bits(node: Node) -> int:
     if (bits := node.integer("bits", 4)) not in (2, 4, 8):
@@ -78,6 +84,26 @@ def _weights(b: Builder, node: Node, scales: Value) -> Value:
     zero = b.reshape(b.cast(zero, scales.dtype), scales.shape)
     centred = b.sub(b.cast(values, scales.dtype), b.take(zero, groups, 1))
     return b.mul(centred, b.take(scales, groups, 1))
+
+
+@contrib("MatMulBnb4")
+def mat_mul_bnb4(b: Builder, node: Node) -> Value:
+    """The high nibble comes first, and blocks run on from one row of weights into the next."""
+    only_default(node, "transB", 1)
+    node.ignore("training_mode")
+    rows, columns, block = (positive(node, name) for name in ("N", "K", "block_size"))
+    if (code := node.integer("quant_type")) not in _CODEBOOKS:
+        raise InvalidModelError(f"attribute 'quant_type' is {code}, and must be 0 or 1")
+    x, packed = typed(node, 0, REALS), flat(b, typed(node, 1, [UINT8]))
+    swapped = b.or_(b.shl(packed, 4), b.shr(packed, 4))
+    codes = b.cast(_unpacked(b, swapped, 4, rows * columns), INT32)
+    scales = b.widen(flat(b, typed(node, 2, [x.dtype])))
+    require_shape(b, scales.shape, (dims.ceil_div(rows * columns, block),), "absmax")
+    values = b.take(b.constant(_CODEBOOKS[code], scales.dtype), codes, 0)
+    values = b.pad(values, [0], [-(rows * columns) % block])
+    blocks = b.mul(b.reshape(values, [*scales.shape, block]), b.unsqueeze(scales, 1))
+    weights = b.reshape(b.slice(flat(b, blocks), 0, 0, rows * columns), [rows, columns])
+    return b.cast(matmul(b, b.widen(x), b.transpose(weights, [1, 0])), x.dtype)
 
 
 @contrib("GatherBlockQuantized")

@@ -38,6 +38,12 @@ def test_an_omitted_projection():
     agree("MatMulNBits", [X, integers(0, 3, 8), normal(0, 3), None, None, normal(5)], **SIZES)
 
 
+@pytest.mark.parametrize("code", [0, 1])
+def test_bitsandbytes(code):
+    inputs = [symbolic(normal(2, 3, 21), "n"), integers(53), normal(7)]
+    agree("MatMulBnb4", inputs, quant_type=code, K=21, N=5, block_size=16, constant=[1, 2])
+
+
 def test_weights_that_are_refused():
     with pytest.raises(frontend.InvalidModelError, match="'tested'"):
         run_contrib("MatMulNBits", [X, integers(5, 2, 8), normal(5, 3)], **SIZES)

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from skl2onnx import to_onnx
 from skl2onnx.common import data_types
-from sklearn import ensemble, impute, linear_model, preprocessing, svm, tree
-from sklearn.feature_extraction import DictVectorizer
+from sklearn import compose, ensemble, impute, linear_model, neighbors, preprocessing, svm, tree
+from sklearn.feature_extraction import DictVectorizer, text
 from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 
 import frontend
-from tests.support import check_model, onnxruntime_outputs
+import ir
+from tests.support import assert_close, check_model, onnxruntime_outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
@@ -41,10 +42,11 @@ def check_export(model, x, expected, tolerance=1e-4):
         ensemble.RandomForestClassifier(min_samples_leaf=3, **FEW),
         ensemble.GradientBoostingClassifier(**FEW),
         make_pipeline(preprocessing.StandardScaler(), linear_model.LogisticRegression()),
+        ensemble.HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=4),
         svm.SVC(probability=True, random_state=0),
         svm.SVC(kernel="poly", coef0=1, probability=True, random_state=0),
     ],
-    ids=["tree", "forest", "boosting", "logistic", "rbf", "poly"],
+    ids=["tree", "forest", "boosting", "logistic", "histograms", "rbf", "poly"],
 )
 def test_classifiers(classifier, labels):
     ranks = np.argsort(np.argsort(TARGET))
@@ -125,3 +127,43 @@ def test_maps_in_and_out():
     row = {"w": 2.0, "u": 0.5, "unseen": 9.0}
     expected = dict(zip("xyz", pipeline.predict_proba([row])[0].astype(np.float32), strict=True))
     check_model(model, {"X": row}, [np.array(["z"], object), [expected]], rtol=1e-4)
+
+
+def test_neighbours_by_onnxruntimes_distances():
+    classifier = neighbors.KNeighborsClassifier(3).fit(TRAIN, np.int64(TARGET > 0))
+    model = to_onnx(classifier, TRAIN, options={"zipmap": False, "optim": "cdist"})
+    check_export(model, TEST, [classifier.predict(TEST), classifier.predict_proba(TEST)])
+
+
+DOCUMENTS = np.array(["The cat sat.", "the dog, THE cat", "Dogs bark at 10", "cat; dog"], object)
+UNSEEN = np.array(["the cat sat, the cat", "", "unheard of", "bark DOG bark"], object)
+
+
+@pytest.mark.parametrize(
+    "vectorizer",
+    [text.CountVectorizer(), text.TfidfVectorizer(), text.TfidfVectorizer(ngram_range=(1, 2))],
+    ids=repr,
+)
+def test_text(vectorizer):
+    declared = [("X", data_types.StringTensorType([None]))]
+    model = to_onnx(vectorizer.fit(DOCUMENTS), initial_types=declared, options={"locale": "C"})
+    check_export(model, UNSEEN, [vectorizer.transform(UNSEEN).toarray()])
+
+
+def test_a_text_classifier_with_every_default():
+    pipeline = make_pipeline(text.TfidfVectorizer(), linear_model.LogisticRegression())
+    pipeline.fit(DOCUMENTS, ["x", "y", "z", "y"])
+    model = to_onnx(pipeline, initial_types=[("X", data_types.StringTensorType([None, 1]))])
+    labels, maps = ir.run(frontend.convert(model), {"X": UNSEEN[:, None]}).values()
+    assert labels.tolist() == pipeline.predict(UNSEEN).tolist()
+    rows = pipeline.predict_proba(UNSEEN).astype(np.float32)
+    assert_close(maps, [dict(zip("xyz", row, strict=True)) for row in rows], rtol=1e-4)
+
+
+def test_columns_treated_apart():
+    columns = compose.make_column_transformer(
+        (preprocessing.MinMaxScaler(), [0]),
+        (preprocessing.KBinsDiscretizer(3, encode="onehot-dense", strategy="uniform"), [1]),
+    )
+    pipeline = make_pipeline(columns, linear_model.Ridge()).fit(TRAIN, TARGET)
+    check_export(to_onnx(pipeline, TRAIN), TEST, [pipeline.predict(TEST)])
