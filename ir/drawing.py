@@ -141,7 +141,7 @@ class _Drawer:
             boxes = [self._box(node, ids[node]) for node in members]
             if isinstance(unit, Origin):
                 operator = unit.operator + ("" if unit.version is None else f"-{unit.version}")
-                title = _label(operator, *filter(None, [unit.name]))
+                title = _label(operator, *filter(None, [unit.name]), align="left")
                 colour = _FOCUS if unit in self._focus else _GROUP
                 boxes = self._cluster(
                     f'label={title}; style="rounded,filled"; color="{colour}"', boxes
@@ -215,13 +215,13 @@ def _stub(id: str, *lines: str) -> str:
     return f'{id} [label={_label(*lines)}, style="rounded,dotted", fontcolor="#59636e"]'
 
 
-def _label(title: str, *lines: str) -> str:
+def _label(title: str, *lines: str, align: str = "center") -> str:
     """An HTML-like label. Graphviz expands backslash escapes there too."""
     head, *rest = (
         html.escape(_shortened(printable(line), _LONGEST_LINE)).replace("\\", "\\\\")
         for line in (title or " ", *lines)
     )
-    return f"<{'<br/>'.join([f'<b>{head}</b>', *rest])}>"
+    return "<" + "".join(f'{line}<br align="{align}"/>' for line in (f"<b>{head}</b>", *rest)) + ">"
 
 
 def _shortened(text: str, length: int) -> str:
