@@ -11,6 +11,7 @@ import ir
 from ir import dims, dtypes
 from ir.dims import Size
 from ir.dtypes import Array
+from ir.errors import UnknownRankError
 from ir.ops.base import Composite, Constant, ControlFlow, Input
 from ir.types import VARYING
 
@@ -36,7 +37,7 @@ class Requirements:
     parameter_bytes: int
     flops: Size
     uncounted: list[str]
-    """The ops whose subgraphs ``flops`` leaves out, since how often those run depends on data."""
+    """The ops that ``flops`` leaves out: loops that data ends, and ops of unknown rank."""
 
 
 def requirements_of(graph: ir.Graph, keep: Collection[str] = ()) -> Requirements:
@@ -44,6 +45,7 @@ def requirements_of(graph: ir.Graph, keep: Collection[str] = ()) -> Requirements
     decomposed = ir.decompose(graph, keep)
     values = [value for g in (graph, decomposed) for node in g.walk() for value in node.outputs]
     weights = _weights(graph)
+    flops, uncounted = _flops(graph)
     return Requirements(
         ops=_op_uses(graph),
         primitives=_op_uses(decomposed),
@@ -51,11 +53,20 @@ def requirements_of(graph: ir.Graph, keep: Collection[str] = ()) -> Requirements
         symbols=_symbols(graph),
         parameters=sum(array.size for array in weights),
         parameter_bytes=sum(array.nbytes for array in weights),
-        flops=dims.total(node.op.flops(node.inputs, node.outputs) for node in graph.nodes),
-        uncounted=sorted(
-            {n.op.name for n in graph.nodes if n.op.subgraphs and not n.op.defines("flops")}
-        ),
+        flops=flops,
+        uncounted=sorted(uncounted),
     )
+
+
+def _flops(graph: ir.Graph) -> tuple[Size, set[str]]:
+    counts = []
+    uncounted = {n.op.name for n in graph.walk() if n.op.subgraphs and not n.op.defines("flops")}
+    for node in graph.nodes:
+        try:
+            counts.append(node.op.flops(node.inputs, node.outputs))
+        except UnknownRankError:
+            uncounted.add(node.op.name)
+    return dims.total(counts), uncounted
 
 
 def input_symbols(graph: ir.Graph) -> dict[str, str]:

@@ -15,7 +15,7 @@ from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, numpy_help
 
 import ir
 from frontend.cli.terminal import UsageError
-from frontend.files import atomic_write
+from frontend.files import atomic_write, require_folder
 from ir import dtypes
 from ir.dtypes import Array
 
@@ -85,8 +85,7 @@ def check_destination(path: Path, types: Mapping[str, ir.Type]) -> None:
     if suffix_of(path) != ".npz" and not one_tensor:
         found = ", ".join(f"{name!r} ({type})" for name, type in types.items())
         raise UsageError(f"{path} can hold one tensor, but the outputs are {found}; use .npz")
-    if not path.parent.is_dir():
-        raise UsageError(f"{path} cannot be written: there is no folder {path.parent}")
+    require_folder(path)
 
 
 def write_values(path: Path, values: Mapping[str, Any]) -> None:

@@ -95,7 +95,9 @@ def _read_files(arguments: list[str], graph: ir.Graph) -> dict[str, Any]:
         if data_files.suffix_of(path) == ".npz":
             for key, array in _members(path, name).items():
                 give(key, path, array)
-        elif name is not None or (stored := data_files.stored_name(path)) in graph.inputs:
+        elif name is not None:
+            give(name, path)
+        elif (stored := data_files.stored_name(path)) in graph.inputs:
             give(stored, path)
         else:
             unnamed.append(path)

@@ -49,7 +49,10 @@ def random_value(
                 keys = _WORDS if type.key == dtypes.STRING else np.arange(_CONTAINER_LENGTH)
                 return {key: draw(type.element) for key in keys[:_CONTAINER_LENGTH].tolist()}
         shape = [1 if size == VARYING else dims.evaluate(size, sizes) for size in type.shape or ()]
-        return _random_array(type.dtype, shape, random)
+        try:
+            return _random_array(type.dtype, shape, random)
+        except ValueError:
+            raise ir.InputError(f"input {name!r} would be too large: {shape}") from None
 
     if isinstance(type, ir.TensorType) and type.shape is None:
         raise ir.InputError(

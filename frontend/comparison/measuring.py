@@ -85,8 +85,8 @@ def _errors(expected: Array, found: Array, where: Array) -> Array:
     reference = expected.astype(np.float64).reshape(-1)
     sizes = np.abs(reference)
     # A mask holds about the dtype's least value, beside which any error would look small.
-    ordinary = dtypes.finite_range(expected.dtype)[1] / (4 if expected.dtype in _INEXACT else 1)
-    scale = np.maximum(sizes[where], sizes.max(where=sizes <= ordinary, initial=0))
+    ordinary = dtypes.finite_range(found.dtype)[1] / 4 if found.dtype in _INEXACT else math.inf
+    scale = np.maximum(sizes[where], sizes.max(where=sizes < ordinary, initial=0))
     gaps = np.abs(found.reshape(-1)[where].astype(np.float64) - reference[where])
     errors = gaps / np.where(scale > 0, scale, 1)
     return np.where(np.isnan(errors), math.inf, errors)

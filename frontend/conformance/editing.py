@@ -24,7 +24,7 @@ from frontend.conformance.skip_list import (
     read_text,
 )
 from frontend.conformance.suite import require_matches
-from frontend.files import atomic_write
+from frontend.files import atomic_write, require_folder
 from ir.errors import Hint, Option
 
 _NEW_LIST = """\
@@ -41,6 +41,7 @@ def require_editable(path: Path) -> None:
             f"{path} is part of the installed package, and is read-only.",
             Hint("Name a list of your own with {}.", (Option("skip_list"),)),
         )
+    require_folder(path)
 
 
 class Editor:

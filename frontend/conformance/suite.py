@@ -50,6 +50,8 @@ class Suite:
 
     def select(self, globs: Collection[str] = (), kinds: Collection[str] = KINDS) -> list[str]:
         """The tests of these kinds that match any glob, or all of them if there is no glob."""
+        if unknown := sorted(set(kinds) - set(KINDS)):
+            raise ConformanceError(f"there is no kind {unknown[0]!r}; the kinds are {KINDS}")
         names = [name for name, (kind, _) in self._tests.items() if kind in kinds]
         chosen = set().union(*(require_matches(names, glob) for glob in globs))
         return [name for name in names if name in chosen or not globs]

@@ -76,7 +76,10 @@ def test_only_the_right_sequence_passes(change, outcome):
 
 
 def test_the_pytest_helper_is_strict_on_its_own_release():
-    groups = Group(Mode.XFAIL, "why", ("test_abs", "test_gone")), Group(Mode.SKIP, "slow", ("*neg",))
+    groups = (
+        Group(Mode.XFAIL, "why", ("test_abs", "test_gone")),
+        Group(Mode.SKIP, "slow", ("*neg",)),
+    )
     test = as_pytest(frontend.backend, SkipList(groups), match=["test_abs", "test_neg"])
     assert test.pytestmark[0].args[1] == ["test_abs", "test_neg", "test_gone"]
     for name, message in (("test_abs", "passes, but"), ("test_gone", "matches no test")):

@@ -20,7 +20,6 @@ from opsets.errors import Problem
 
 
 def check(source: ModelOptions, keep: Keep = None, dim: Dims = None, json: Json = False) -> None:
-    """Say whether a model converts, and what a backend must have to run it."""
     graph, error = _convert(source)
     report: dict[str, Any] = {"model": str(source.model), "converts": error is None}
     report["problems"] = [attrs.asdict(problem) for problem in _problems(error)]
@@ -104,7 +103,7 @@ def _print_requirements(report: Mapping[str, Any]) -> None:
 def _spell_flops(formula: str, value: int | None, uncounted: list[str]) -> str:
     if value is not None:
         formula = f"{value:,}" if formula == str(value) else f"{formula} = {value:,}"
-    return formula + (f", not counting the bodies of: {', '.join(uncounted)}" if uncounted else "")
+    return formula + (f", not counting: {', '.join(uncounted)}" if uncounted else "")
 
 
 def _print_verdict(report: Mapping[str, Any], problems: tuple[Problem, ...]) -> None:

@@ -43,7 +43,6 @@ def compare(
     shape: ShapeFlags = None,
     json: Json = False,
 ) -> None:
-    """Name the first node at which a backend departs from the interpreter."""
     if save_case:
         require_unused(save_case)
     source = ModelOptions(model, shape, unsupported_dtypes=Policy.KEEP)

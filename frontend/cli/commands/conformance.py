@@ -51,7 +51,6 @@ def conformance(
         typer.Option("--verbose", "-v", help="Name each test as it starts, and show tracebacks."),
     ] = False,
 ) -> None:
-    """Run ONNX's backend test suite."""
     from frontend.conformance import Report, SkipList, Suite, run_suite
     from frontend.conformance.editing import Editor, require_editable
     from frontend.conformance.running import rejudge

@@ -35,7 +35,6 @@ def run(
         ),
     ] = None,
 ) -> None:
-    """Run a model on the interpreter, and summarise its outputs."""
     graph = source.convert()
     if output:
         data_files.check_destination(output, {n: v.type for n, v in graph.outputs.items()})

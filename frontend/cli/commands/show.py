@@ -45,7 +45,6 @@ def show(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to a file.")
     ] = None,
 ) -> None:
-    """Print or draw a model's typed IR."""
     format = format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", Format.TEXT)
     if around is not None and format is Format.TEXT:
         raise UsageError("--around cuts a picture.", flag_hint("Add {} dot or svg.", "format"))

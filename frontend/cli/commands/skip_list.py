@@ -13,7 +13,7 @@ from frontend.cli.terminal import counted, say
 if TYPE_CHECKING:
     from frontend.conformance.editing import Editor
 
-app = typer.Typer(help="See and change which conformance tests are off.", no_args_is_help=True)
+skip_list = typer.Typer(no_args_is_help=True)
 
 Glob = Annotated[str, typer.Argument(metavar="GLOB", help="A test's name, or a glob in quotes.")]
 ListPath = Annotated[
@@ -22,7 +22,7 @@ ListPath = Annotated[
 ]
 
 
-@app.command()
+@skip_list.command()
 def show(path: ListPath = None) -> None:
     """List the tests that are off, under their reasons."""
     from frontend.conformance.skip_list import SkipList, built_in_path
@@ -37,7 +37,7 @@ def show(path: ListPath = None) -> None:
             say(f"  {entry}")
 
 
-@app.command()
+@skip_list.command()
 def disable(
     glob: Glob,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the tests are off.")],
@@ -55,7 +55,7 @@ def disable(
     say(f"turned off {counted(len(tests), 'test')} ({mode})")
 
 
-@app.command()
+@skip_list.command()
 def enable(glob: Glob, path: ListPath = None) -> None:
     """Turn tests on again, even if a wider glob turned them off."""
     editor = _editor(path, must_exist=True)

@@ -104,7 +104,9 @@ def test_compare_with_onnxruntime(cli):
 def test_compare_saves_a_case_that_fails_again(cli, mine):
     done = cli("compare", "classifier.onnxtxt", mine, "--save-case", "case")
     assert done.status == 1
-    assert done.out.startswith("the node that makes 'logits' (Div-14): output 'logits' departs by 3")
+    assert done.out.startswith(
+        "the node that makes 'logits' (Div-14): output 'logits' departs by 3"
+    )
     assert "its own" in done.out
     again = "case/model.onnx", "-i", "case/test_data_set_0/input_0.pb", "--json"
     (departure,) = json.loads(cli("compare", *again, mine).out)["departures"]

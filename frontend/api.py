@@ -1,0 +1,18 @@
+"""What the package exports."""
+
+from frontend.comparison import compare
+from frontend.conversion import convert
+from frontend.onnx_backend import Backend as backend  # noqa: N813
+from frontend.onnx_backend import as_backend
+from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
+
+__all__ = [
+    "ConversionError",
+    "InvalidModelError",
+    "LimitError",
+    "UnsupportedError",
+    "as_backend",
+    "backend",
+    "compare",
+    "convert",
+]
