@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 
 import numpy as np
 import onnx
@@ -28,15 +29,7 @@ def with_a_bug_in(primitive, bug=lambda b, result: b.mul(result, 1.01)):
     def rule(b, node, operands):
         return bug(b, *b.apply(node.op, *operands)) if node.op.name == primitive else None
 
-    class Backend(frontend.backend):
-        @classmethod
-        def prepare(cls, model, device="CPU"):
-            onnx.checker.check_model(model)
-            prepared = super().prepare(model, device)
-            prepared.graph = ir.rewrite(ir.decompose(prepared.graph), rule)
-            return prepared
-
-    return Backend
+    return frontend.as_backend(lambda g, _: partial(ir.run, ir.rewrite(ir.decompose(g), rule)))
 
 
 def names(comparison):

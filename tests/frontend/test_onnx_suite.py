@@ -1,5 +1,6 @@
 """ONNX's backend suite, on the interpreter: as converted, and again in primitives alone."""
 
+from functools import partial
 from pathlib import Path
 
 from attrs import evolve
@@ -15,14 +16,7 @@ FFT_NOISE = Group(
     ("test_dft_inverse", "test_dft_inverse_opset19"),
 )
 
-
-class Decomposed(frontend.backend):
-    @classmethod
-    def prepare(cls, model, device="CPU", **options):
-        prepared = super().prepare(model, device, **options)
-        prepared.graph = ir.decompose(prepared.graph)
-        return prepared
-
+Decomposed = frontend.as_backend(lambda graph, device: partial(ir.run, ir.decompose(graph)))
 
 test_interpreter = as_pytest(frontend.backend, SKIP_LIST)
 test_decomposed = as_pytest(
