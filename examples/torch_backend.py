@@ -72,6 +72,8 @@ def cast(x, dtype):
     x = bits(x) if x.dtype in SUB_BYTE else x.float() if x.dtype in FLOAT8 else x
     if dtype in SUB_BYTE:
         least, count = SUB_BYTE[dtype]
+        if x.is_floating_point():
+            x = torch.where((x > least - 1) & (x < least + count), x, 0)
         return ((x.long() - least) % count + least).to(torch.int8).view(dtype)
     if dtype == torch.float8_e4m3fn:  # PyTorch saturates this one dtype
         x = x.float()
@@ -268,7 +270,9 @@ def normalize(x, scale, bias, axis, epsilon):
 
 
 def gelu(x, approximate):
-    return functional.gelu(x, approximate="tanh" if approximate else "none")
+    if approximate:
+        return functional.gelu(x, approximate="tanh")
+    return x * torch.erfc(x * -math.sqrt(0.5)) / 2  # PyTorch's own loses digits below -3
 
 
 COMPOSITES = {

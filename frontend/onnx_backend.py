@@ -13,6 +13,7 @@ from onnx.backend import base
 import ir
 from frontend.conversion import convert
 from ir.ops.base import Input
+from opsets.engine.registry import Translators
 from opsets.engine.schema import canonical_domain
 
 Program: TypeAlias = Callable[[Mapping[str, Any]], Mapping[str, Any]]
@@ -53,6 +54,7 @@ def required_inputs(graph: ir.Graph) -> list[str]:
 
 class Backend(base.Backend):
     _devices: ClassVar[Collection[str]] = ("CPU",)
+    _translators: ClassVar[Translators | None] = None
 
     @staticmethod
     def _build(graph: ir.Graph, device: str) -> Program:
@@ -62,7 +64,7 @@ class Backend(base.Backend):
     def prepare(cls, model: ModelProto, device: str = "CPU", **options: Any) -> PreparedModel:
         if not cls.supports_device(device):
             raise ValueError(f"the backend runs on {' or '.join(cls._devices)}, not on {device!r}")
-        graph = convert(model, unsupported_dtypes="keep")
+        graph = convert(model, unsupported_dtypes="keep", translators=cls._translators)
         listed = [o.name for o in model.graph.output] if isinstance(model, ModelProto) else None
         return PreparedModel(graph, listed, cls._build(graph, device))
 
@@ -95,15 +97,19 @@ class Backend(base.Backend):
 
 
 def as_backend(
-    build: Callable[[ir.Graph, str], Program], devices: Collection[str] = ("CPU",)
+    build: Callable[[ir.Graph, str], Program],
+    devices: Collection[str] = ("CPU",),
+    translators: Translators | None = None,
 ) -> type[base.Backend]:
     """An ONNX backend, for ``conformance``, ``compare`` and ``onnx.backend.test``.
 
-    It converts each model with every dtype kept, and calls ``build(graph, device)`` for a function
-    from feeds to outputs, such as an ``ir.Executor``. A device is spelled as ``CPU`` or ``CUDA:1``.
+    It converts each model with ``translators`` and every dtype kept. ``build(graph, device)`` then
+    gives a function from feeds to outputs, such as an ``ir.Executor``. A device is spelled as ONNX
+    spells it: ``CPU`` or ``CUDA:1``.
     """
     names = (devices,) if isinstance(devices, str) else tuple(devices)
-    return type("Backend", (Backend,), {"_devices": names, "_build": staticmethod(build)})
+    members = {"_build": staticmethod(build), "_devices": names, "_translators": translators}
+    return type("Backend", (Backend,), members)
 
 
 def _declare(name: str, value: Any) -> ValueInfoProto:

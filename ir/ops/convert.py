@@ -25,8 +25,9 @@ class Cast(Op):
 
     A number that becomes a float rounds once, to even. Nothing saturates: past the range it is
     infinite, or NaN if the dtype has no infinity, or the greatest value if it has neither. A float
-    that becomes an integer rounds towards zero, and is unspecified if it is NaN or out of range.
-    Integers wrap around. As a bool anything but 0 is true, NaN included, and true is 1.
+    that becomes an integer rounds towards zero, and is unspecified if it is NaN or out of range,
+    though ONNX's tests expect 0 of the 2-bit and 4-bit types. Integers wrap around. As a bool
+    anything but 0 is true, NaN included, and true is 1.
     """
 
     dtype: DType
