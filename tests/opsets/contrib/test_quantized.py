@@ -92,3 +92,16 @@ def test_mixed_signs_are_refused():
     inputs = [*tensor((2,), 1, np.uint8), *tensor((2,), 1, np.int8), *unit(1, np.uint8)]
     with pytest.raises(frontend.InvalidModelError, match="same dtype"):
         run_contrib("QLinearAdd", inputs)
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize("lengths", [None, np.int32([4, 2, 0])])
+def test_lstm(direction, per_channel, lengths):
+    ways = 2 if direction == "bidirectional" else 1
+    shape = (ways, 8) if per_channel else (ways,)
+    weights = [integers(ways, rows, 8, dtype=np.int8) for rows in (5, 2)]
+    units = [x for seed in (0, 1) for x in (normal(*shape, seed=seed) / 40, np.zeros(shape, "b"))]
+    rest = [None] * 4 if lengths is None else [normal(ways, 16), lengths, *normal(2, ways, 3, 2)]
+    inputs = [symbolic(normal(4, 3, 5), "t"), *weights, *rest, None, *units]
+    agree("DynamicQuantizeLSTM", inputs, hidden_size=2, direction=direction, outputs=3)
