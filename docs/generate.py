@@ -78,7 +78,8 @@ are fields of `node.op`. [Writing a backend](backends.md) shows how a kernel rec
   once. Integers wrap around.
 - Axes are static and distinct, and count from the front unless the row says otherwise.
 - Any size may be 0, and a scalar is a tensor of rank 0. No op writes to an operand.
-- `ir.Executor` runs the ops marked † itself. `ir.decompose` spells every composite in primitives."""
+- `ir.Executor` runs the ops marked † itself.
+- `ir.decompose` spells every composite in primitives."""
 
 
 def ir_ops_page() -> Iterator[str]:

@@ -67,6 +67,13 @@ def download(x):
     return raw.astype(dtype) if x.dtype in SUB_BYTE else raw.view(dtype)
 
 
+def odd_float32(x):
+    """Where float32 is inexact its last bit is set, so that narrowing it does not round twice."""
+    near = x.float()
+    towards_zero = bits(near) - (near.abs() > x.abs()).int()
+    return (towards_zero | (near != x)).view(torch.float32)
+
+
 def cast(x, dtype):
     dtype = torch_dtype(dtype)
     x = bits(x) if x.dtype in SUB_BYTE else x.float() if x.dtype in FLOAT8 else x
@@ -75,8 +82,9 @@ def cast(x, dtype):
         if x.is_floating_point():
             x = torch.where((x > least - 1) & (x < least + count), x, 0)
         return ((x.long() - least) % count + least).to(torch.int8).view(dtype)
+    if dtype.is_floating_point and dtype.itemsize < 4 and x.dtype != torch.float32:
+        x = odd_float32(x.double())
     if dtype == torch.float8_e4m3fn:  # PyTorch saturates this one dtype
-        x = x.float()
         x = torch.where(x.abs() > 464, torch.nan, x).copysign(x)
     return x.to(dtype)
 

@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from attrs import frozen
 
-from ir import kernels
 from ir.dtypes import INT64
 from ir.errors import EvaluationError
 from ir.executor.memory import ON_HOST, Memory, Reader, as_is
 from ir.graph import Graph, Node
+from ir.kernels import Kernel, bind
 from ir.ops.base import Input, Op
 from ir.ops.containers import optionals, sequences
 from ir.ops.control import If, Scan, While
@@ -66,7 +66,7 @@ class Structure:
         deciding = _deciding_operands(op, len(node.inputs))
         return [(to_host if i in deciding else to_backend)(v) for i, v in enumerate(node.inputs)]
 
-    def kernel(self, node: Node, subroutine: Callable[[Graph], Subroutine]) -> kernels.Kernel:
+    def kernel(self, node: Node, subroutine: Callable[[Graph], Subroutine]) -> Kernel:
         match op := node.op:
             case If():
                 return partial(_branch, op, list(map(subroutine, op.subgraphs)))
@@ -78,7 +78,7 @@ class Structure:
                 return lambda items: [self._join(list(items), op.axis, op.stack)]
         if isinstance(op, (*_POSITIONED, *_WRAPPING)):
             return lambda *operands: [op.evaluate(*operands)]
-        return kernels.bind(op, (), [value.type for value in node.outputs])
+        return bind(op, (), [value.type for value in node.outputs])
 
     def _scan(self, op: Scan, body: Subroutine, *operands: Any) -> list[Any]:
         state, scanned, shapes, captures = op.parts(operands)
