@@ -44,6 +44,7 @@ class _Parameters:
         self.names = [formal.name for formal in formals]
         self.optional = {i for i, formal in enumerate(formals) if formal.option == _OPTION.Optional}
         self._kind, self.least, self._most = kind, least, most
+        self._required = [i for i in range(least) if i not in self.optional]
         self._types = [(f.type_str, frozenset(f.types), f.is_homogeneous) for f in formals]
 
     def check_count(self, given: int, with_blanks: int) -> None:
@@ -51,6 +52,12 @@ class _Parameters:
             most = "or more" if self._most > len(self.names) else f"to {self._most}"
             allowed = self.least if self.least == self._most else f"{self.least} {most}"
             raise InvalidModelError(f"it has {given} {self._kind}s, and must have {allowed}")
+
+    def check_given(self, values: Sequence[Value | None]) -> None:
+        for position in self._required:
+            if position >= len(values) or values[position] is None:
+                name = self.names[min(position, len(self.names) - 1)]
+                raise InvalidModelError(f"{self._kind} {position} ({name}) is required")
 
     def check_types(self, values: Sequence[Value | None], bound: dict[str, str]) -> None:
         """``bound`` gathers what each of the schema's type variables stands for."""

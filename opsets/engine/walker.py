@@ -166,6 +166,7 @@ class Scope:
         bound: dict[str, str] = {}
         if schema:
             schema.inputs.check_count(len(operands), len(proto.input))
+            schema.inputs.check_given(operands)
             schema.outputs.check_count(len(_without_trailing_blanks(outputs)), len(outputs))
             schema.check_attributes({name: given.proto for name, given in attributes.items()})
             schema.inputs.check_types(operands, bound)
