@@ -9,10 +9,17 @@ import numpy as np
 from attrs import frozen
 
 from ir import dims
-from ir.dtypes import Array
+from ir.dtypes import BOOL, Array
 from ir.errors import EvaluationError, TypingError
 from ir.ops.base import Op
-from ir.ops.batching import Batched, all_shared, batch_along_axes, batch_side_by_side
+from ir.ops.batching import (
+    Batched,
+    all_shared,
+    batch_along_axes,
+    batch_elementwise,
+    batch_side_by_side,
+)
+from ir.ops.elementwise import Select
 from ir.ops.rules import as_numbers, at, check_axes, common_dtype, inserted, replaced, require_shape
 from ir.ops.sizes import as_shape, checked_sizes
 from ir.types import Shape, TensorType, Type, spell_shape
@@ -252,7 +259,15 @@ class Pad(Op):
         return x if adds_nothing(b, before, after) else None
 
     def batch(self, b: Emitter, x: Batched, fill: Batched, *margins: Batched) -> Batched | None:
-        return batch_padding(self, b, x, margins, fill)
+        if not all_shared(*margins):
+            return None
+        if fill.shared:
+            return batch_padding(self, b, x, margins, fill.value)
+        sides = [side.value for side in margins]
+        inside = b.emit(self, b.full(x.shape, True, BOOL), b.constant(False), *sides)
+        blank = b.scalar(0, x.value.dtype)
+        padded = batch_padding(self, b, x.apart(b, x.axis or 0), margins, blank)
+        return batch_elementwise(Select(), b, Batched(inside, x.count), padded, fill)
 
 
 def padded_shape(b: Emitter, x: Value, before: Value, after: Value) -> Shape:
@@ -263,14 +278,12 @@ def padded_shape(b: Emitter, x: Value, before: Value, after: Value) -> Shape:
 
 
 def batch_padding(
-    op: Op, b: Emitter, x: Batched, margins: Sequence[Batched], *fill: Batched
-) -> Batched | None:
-    if not all_shared(*margins, *fill):
-        return None
+    op: Op, b: Emitter, x: Batched, margins: Sequence[Batched], *fill: Value
+) -> Batched:
     sides = [b.sizes(side.value) for side in margins]
     x = x.clear_of(b, {axis for side in sides for axis, size in enumerate(side) if size != 0})
     vectors = (b.vector(x.spread(side, 0)) for side in sides)
-    return x.like(b.emit(op, x.value, *(y.value for y in fill), *vectors))
+    return x.like(b.emit(op, x.value, *fill, *vectors))
 
 
 def adds_nothing(b: Emitter, before: Value, after: Value) -> bool:

@@ -10,7 +10,7 @@ from attrs import frozen
 from ir import dims
 from ir.dims import Size
 from ir.ops.base import Composite
-from ir.ops.batching import Batched
+from ir.ops.batching import Batched, all_shared
 from ir.ops.layout import adds_nothing, batch_padding, padded_shape
 from ir.types import TensorType, Type
 
@@ -67,4 +67,4 @@ class PadMode(Composite):
         return b.min(phase, b.sub(period, phase))
 
     def batch(self, b: Emitter, x: Batched, *margins: Batched) -> Batched | None:
-        return batch_padding(self, b, x, margins)
+        return batch_padding(self, b, x, margins) if all_shared(*margins) else None

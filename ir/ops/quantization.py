@@ -14,7 +14,13 @@ from ir.dims import Size
 from ir.dtypes import FLOAT32, FLOATS, INT32, INT64, INTEGERS, NUMBERS, UINT8, Array, DType
 from ir.errors import TypingError
 from ir.ops.base import Composite
-from ir.ops.batching import Batched, all_shared, batch_along_axes, batch_elementwise
+from ir.ops.batching import (
+    Batched,
+    all_shared,
+    batch_along_axes,
+    batch_elementwise,
+    batch_side_by_side,
+)
 from ir.ops.convert import Cast
 from ir.ops.matmul import Matmul, product_shape
 from ir.ops.rules import (
@@ -80,7 +86,8 @@ class _Scaled(Composite):
 
     def batch(self, b: Emitter, x: Batched, scale: Batched, zero: Batched) -> Any:
         if self.axis is not None:
-            return batch_along_axes(self, b, x, scale, zero) if self.block is None else None
+            rule = batch_along_axes if self.block is None else batch_side_by_side
+            return rule(self, b, x, scale, zero)
         if all_shared(scale, zero):
             return x.like(b.emit(self, x.value, scale.value, zero.value))
         # A scale for each sample, as in dynamic quantization, is a scale along the batch's axis.

@@ -14,6 +14,7 @@ from ir.dims import Size
 from ir.dtypes import FLOATS, INT64
 from ir.errors import TypingError
 from ir.ops.base import Composite
+from ir.ops.batching import Batched
 from ir.ops.control import scan
 from ir.ops.reduce import MAX, SUM
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
@@ -43,8 +44,18 @@ class _RegionPooling(Composite):
         dtype = common_dtype(x, boxes, among=FLOATS)
         return TensorType(dtype, (boxes.shape[0], x.shape[1], *self.bins))
 
-    def _check_images(self, b: Emitter, x: Value, images: Value) -> None:
-        exists = b.and_(b.ge(images, 0), b.lt(images, x.shape[0]))
+    def batch(self, b: Emitter, x: Batched, boxes: Batched, images: Batched) -> Batched:
+        count, each = x.count, x.shape[0]
+        if not x.shared:
+            self._check_images(b, each, images.value)  # or it could reach another sample's image
+            firsts = b.mul(b.positions(count, 0, 2), each)
+            images = Batched(b.add(images.stacked(b), firsts), count, 0)
+        pool = x.value if x.shared else x.joined(b, 0)
+        pooled = b.emit(self, pool, boxes.joined(b, 0), images.joined(b, 0))
+        return Batched(pooled, count, 0, boxes.shape[0])
+
+    def _check_images(self, b: Emitter, count: Size, images: Value) -> None:
+        exists = b.and_(b.ge(images, 0), b.lt(images, count))
         b.check(exists, "the batch index of a region is out of range")
 
     def _ends(self, b: Emitter, box: Value, axis: int) -> list[Value]:
@@ -70,7 +81,7 @@ class RoiAlign(_RegionPooling):
     maximum: bool
 
     def decompose(self, b: Emitter, x: Value, boxes: Value, images: Value) -> Value:
-        self._check_images(b, x, images)
+        self._check_images(b, x.shape[0], images)
         sampler = Sampler.of(b, x, Linear(), Outside.ZERO)
 
         def pool(b: Emitter, box: Value, image: Value) -> Value:
@@ -114,7 +125,7 @@ class RoiPool(_RegionPooling):
     """
 
     def decompose(self, b: Emitter, x: Value, boxes: Value, images: Value) -> Value:
-        self._check_images(b, x, images)
+        self._check_images(b, x.shape[0], images)
         channels_last = b.move_axis(x, 1, -1)
 
         def pool(b: Emitter, box: Value, image: Value) -> Value:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 from ir.building.builder import Builder
 from ir.dims import Size
 from ir.graph import Graph, Value
 from ir.ops.batching import Batched
 from ir.ops.containers.optionals import OptionalOf
-from ir.ops.containers.sequences import SequenceOf
+from ir.ops.containers.sequences import SequenceAt, SequenceOf, sequence_type
 from ir.ops.maps import ZipMaps
 from ir.passes.batching.walk import Walk, cannot_join, is_ranked
+from ir.passes.rewrite import declare_input, inline
+from ir.types import SequenceType, TensorType
 
 _WRAPPERS = SequenceOf, OptionalOf, ZipMaps
 """An output that one of these makes is made again, from the joined tensors."""
@@ -21,6 +24,8 @@ def batch_outputs(
     b: Builder, graph: Graph, arguments: Sequence[Batched], count: Size
 ) -> dict[str, Value]:
     """Emit the top graph for a whole batch."""
+    if any(map(_has_hidden_items, graph.outputs.values())):
+        graph = _with_items_listed(graph)
     wanted = {part: name for name, value in graph.outputs.items() for part in _parts(value)}
     results = dict(zip(wanted, Walk(b, graph, count, wanted).run(arguments), strict=True))
     for part, name in wanted.items():
@@ -33,6 +38,28 @@ def batch_outputs(
             if results[old].value is not outputs[name] and results[old].value.name == name:
                 results[old].value.name = None
     return outputs
+
+
+def _has_hidden_items(value: Value) -> bool:
+    type = value.type
+    if not isinstance(type, SequenceType) or isinstance(value.producer.op, _WRAPPERS):
+        return False
+    return isinstance(type.length, int) and isinstance(type.element, TensorType)
+
+
+def _with_items_listed(graph: Graph) -> Graph:
+    """Each output that is a sequence of known length is made by listing its items."""
+    b = Builder(graph.name)
+
+    def listed(value: Value) -> Value:
+        if not _has_hidden_items(value):
+            return value
+        b.origin, length = value.producer.origin, cast(int, sequence_type(value).length)
+        items = [b.emit(SequenceAt(), value, b.scalar(i)) for i in range(length)]
+        return b.emit(SequenceOf(value.dtype), *items)
+
+    arguments = [declare_input(b, name, v, v.type) for name, v in graph.inputs.items()]
+    return b.finish(dict(zip(graph.outputs, map(listed, inline(b, graph, arguments)), strict=True)))
 
 
 def _parts(value: Value) -> list[Value]:
