@@ -15,6 +15,7 @@ from ir.executor import Executor
 from ir.graph import Graph, Node, Origin, Value
 from ir.interpreter import run
 from ir.ops.base import Composite, Op
+from ir.ops.batching import Batched
 from ir.passes.batching import set_dim
 from ir.passes.decompose import decompose
 from ir.passes.rewrite import rewrite
@@ -22,6 +23,7 @@ from ir.types import MapType, OptionalType, SequenceType, TensorType, Type
 from ir.verifier import verify
 
 __all__ = [
+    "Batched",
     "Builder",
     "Composite",
     "Dim",
