@@ -104,4 +104,7 @@ def test_lstm(direction, per_channel, lengths):
     units = [x for seed in (0, 1) for x in (normal(*shape, seed=seed) / 40, np.zeros(shape, "b"))]
     rest = [None] * 4 if lengths is None else [normal(ways, 16), lengths, *normal(2, ways, 3, 2)]
     inputs = [symbolic(normal(4, 3, 5), "t"), *weights, *rest, None, *units]
-    agree("DynamicQuantizeLSTM", inputs, hidden_size=2, direction=direction, outputs=3)
+    options = {"hidden_size": 2, "direction": direction, "input_forget": int(per_channel)}
+    agree("DynamicQuantizeLSTM", inputs, outputs=3, **options)
+    with pytest.raises(frontend.UnsupportedError, match="attribute 'clip'"):
+        run_contrib("DynamicQuantizeLSTM", inputs, clip=1.0, **options)
