@@ -135,6 +135,9 @@ class Check(Op):
         return ()
 
     def simplify(self, b: Emitter, holds: Value) -> tuple[()] | None:
+        if holds.constant is not None:
+            b.require(dims.condition_of(int(holds.constant.all())), self.message)
+            return ()
         if not b.is_symbolic(holds):
             return None
         for truth in b.sizes(holds):

@@ -17,6 +17,7 @@ from ir.ops.containers.sequences import (
 )
 from ir.ops.containers.splitting import Chunk, Partition, Unstack
 from ir.ops.control import scan
+from ir.passes.rewrite import inline
 from opsets import Node, translates
 from opsets.errors import InvalidModelError
 
@@ -79,21 +80,20 @@ def sequence_map(b: Builder, node: Node) -> list[Value]:
     for other in others:
         b.require(dims.equal(b.size(count), b.size(other)), "the sequences must be equally long")
 
-    def apply_at(inner: Builder, position: Value) -> list[Value]:
-        items = [
-            inner.emit(SequenceAt(), x, position) if isinstance(x.type, SequenceType) else x
-            for x in inputs
-        ]
-        return body(inner, items)
+    # A body need not declare its types, so it is translated before the loop is made.
+    positions, once = b.iota(count), b.nested("body")
+    at = once.input("position", count.type)
+    items = [
+        once.emit(SequenceAt(), x, at) if isinstance(x.type, SequenceType) else x for x in inputs
+    ]
+    samples = body(once, items)
+    mapping = once.close(samples)
 
     def step(inner: Builder, *arguments: Value) -> list[Value]:
         *made, position = arguments
-        return [append(inner, *pair) for pair in zip(made, apply_at(inner, position), strict=True)]
+        mapped = inline(inner, mapping.graph, [position, *mapping.captures])
+        return [append(inner, *pair) for pair in zip(made, mapped, strict=True)]
 
-    positions = b.iota(count)
-    # A body need not declare its types, so a trace that is thrown away finds them.
-    trial = b.nested("trial")
-    samples = apply_at(trial, trial.input("position", count.type))
     return scan(b, step, [b.emit(SequenceOf(x.tensor.dtype)) for x in samples], [positions])
 
 

@@ -61,7 +61,8 @@ def test_appending_to_the_longest_prefix_copies_nothing():
 
 def test_a_known_sequence_disappears():
     model = from_text(
-        """g (float[N, 5] x) => (y, z) <int64[3] sizes = {2, 0, 3}, int64 last = {-1}, int64 one = {1}> {
+        """g (float[N, 5] x) => (y, z)
+           <int64[3] sizes = {2, 0, 3}, int64 last = {-1}, int64 one = {1}> {
           parts = SplitToSequence <axis = -1> (x, sizes)
           y = SequenceAt (parts, last)
           fewer = SequenceErase (parts, one)
@@ -77,7 +78,8 @@ def test_a_known_sequence_disappears():
 @pytest.mark.parametrize("position", ["at", "last"])
 def test_one_piece_of_a_symbolic_split(split, position):
     model = from_text(
-        f"""g (float[2, N] x, int64 at, int64[K] sizes) => (y) <int64 two = {{2}}, int64 last = {{-1}}> {{
+        f"""g (float[2, N] x, int64 at, int64[K] sizes) => (y)
+           <int64 two = {{2}}, int64 last = {{-1}}> {{
           parts = SplitToSequence <axis = 1> (x {split})
           y = SequenceAt (parts, {position}) }}"""
     )

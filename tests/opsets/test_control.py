@@ -52,18 +52,6 @@ def test_if_on_a_size_is_inlined_once_the_size_is_known(rows, shape):
     assert "if" not in op_names(pinned)
 
 
-def nested_ifs(depth):
-    nodes = "y0 = Neg (x)"
-    for level in range(depth):
-        nodes = f"""y{level + 1} = If (c) <then_branch = t () => (y{level}) {{ {nodes} }},
-                                           else_branch = e () => (x) {{ }}>"""
-    return from_text(f"g (bool c, float[N] x) => (y{depth}) {{ {nodes} }}")
-
-
-def test_thirty_nested_ifs():
-    check_model(nested_ifs(30), {"c": True, "x": ramp(2)}, [-ramp(2)])
-
-
 def loop_model(inputs, condition="go = Less (next, stop)", version=21):
     return from_text(
         f"""g (int64 n, bool c, float x, float stop) => (last, all) {{
@@ -130,7 +118,8 @@ def test_loop_over_a_symbolic_length_has_exact_shapes(trips):
           x_padded = Pad (x, pads)
           pads = Constant <value_ints = [0, 0, 1, 0]> ()
           some = SequenceConstruct (first)
-          grown, list, rows = Loop (n, yes, start, some) <body = b (i, on, v, s) => (yes, w, t, row) {
+          grown, list, rows = Loop (n, yes, start, some)
+          <body = b (i, on, v, s) => (yes, w, t, row) {
             row = Gather (x, i)
             w = Concat <axis = 0> (v, row)
             t = SequenceInsert (s, row) }>

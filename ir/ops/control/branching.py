@@ -11,11 +11,12 @@ from ir import dims
 from ir.dims import Condition, Size
 from ir.dims.conditions import Relation
 from ir.dtypes import BOOL, INT32, INT64, Array
-from ir.errors import TypingError
+from ir.errors import TypingError, UnknownRankError
 from ir.graph import Graph, Value
 from ir.ops.base import Inliner, Runner
 from ir.ops.batching import Batched
 from ir.ops.control.carrying import BatchInliner, Carrier
+from ir.ops.control.failing import always_fails, fail
 from ir.ops.control.subgraphs import (
     Traceable,
     Traced,
@@ -96,12 +97,14 @@ def branch(b: Emitter, condition: Value, then: Traceable, otherwise: Traceable) 
     if (answer := b.decide(holds)) is not None:
         return trace(then if answer else otherwise, b)
 
-    site = b.next_site()
-    yes = b.nested("then", site, holds if stated else None)
-    no = b.nested("otherwise", site, _negation(holds) if stated else None)
-    ones, others = trace(then, yes), trace(otherwise, no)
-    if len(ones) != len(others):
-        raise TypingError(f"one branch has {len(ones)} results, and the other {len(others)}")
+    given = (holds, _negation(holds)) if stated else (None, None)
+    arms = _trace_arms(b, (then, otherwise), given)
+    closures = [inner.close(results) for inner, results in arms]
+    # A branch that can only fail has no say in the types.
+    viable = [
+        arm for arm, c in zip(arms, closures, strict=True) if not always_fails(c.graph)
+    ] or arms
+    (yes, ones), (no, others) = viable[0], viable[-1]
 
     def unify(one: Size, other: Size) -> Size:
         if b.knows(other) and yes.decide(dims.equal(one, other)):
@@ -123,10 +126,39 @@ def branch(b: Emitter, condition: Value, then: Traceable, otherwise: Traceable) 
 
     pairs = list(zip(ones, others, strict=True))
     types = tuple(join(x.type, y.type, f"result {i}", unify) for i, (x, y) in enumerate(pairs))
-    first, second = yes.close(ones), no.close(others)
+    first, second = closures
     op = If(first.graph, second.graph, types=types)
     results = b.apply(op, condition, *first.captures, *second.captures)
     return [as_formulas(*pair) or result for pair, result in zip(pairs, results, strict=True)]
+
+
+def _trace_arms(
+    b: Emitter, functions: Sequence[Traceable], given: Sequence[Condition | None]
+) -> list[tuple[Emitter, list[Value]]]:
+    """Each branch's builder and results. If one is ill-typed, it fails the runs that take it."""
+    site = b.next_site()
+
+    def builder(side: int) -> Emitter:
+        return b.nested(("then", "otherwise")[side], site, given[side])
+
+    arms, faults = {}, {}
+    for side, function in enumerate(functions):
+        inner = builder(side)
+        try:
+            arms[side] = inner, trace(function, inner)
+        except UnknownRankError:
+            raise
+        except TypingError as fault:
+            faults[side] = fault
+    if not arms:
+        raise faults[0]
+    for side, reason in faults.items():
+        inner = builder(side)
+        arms[side] = inner, fail(inner, reason.message, like=arms[1 - side][1])
+    (_, ones), (_, others) = arms[0], arms[1]
+    if len(ones) != len(others):
+        raise TypingError(f"one branch has {len(ones)} results, and the other {len(others)}")
+    return [arms[0], arms[1]]
 
 
 def _could_be_sizes(value: Value) -> bool:
