@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from ir import Builder, Value, dims
 from ir.dtypes import FLOAT32, FLOAT64, FLOATS
 from ir.ops.reduce import MAX, SUM
-from ir.ops.rules import common_dtype, normalize_axis, require_shape
+from ir.ops.rules import common_dtype, normalize_axis, require_rank, require_shape
 from opsets.engine.node import Node
 from opsets.errors import InvalidModelError
 
@@ -44,6 +44,28 @@ def constant_integers(value: Value) -> tuple[int, ...] | None:
     if value.tensor.static_size == 0:
         return ()
     return None if value.constant is None else tuple(map(int, value.constant.flat))
+
+
+def of_rank(b: Builder, x: Value, rank: int, what: str) -> Value:
+    """An operand that must have this rank. That settles its rank, if it was unknown."""
+    if x.type.shape is None:
+        shape = b.shape_of(x)
+        b.check(b.eq(b.count(shape), rank), f"{what} must have rank {rank}")
+        x = b.reshape(x, b.reshape(shape, [rank]))
+    require_rank(x, what, rank, rank)
+    return x
+
+
+def of_length(b: Builder, vector: Value, length: int, what: str) -> Value:
+    """A vector that must have this length. That settles its length, if it was unknown."""
+    vector = of_rank(b, vector, 1, what)
+    require_shape(b, vector.shape, (length,), what)
+    return b.reshape(vector, [length])
+
+
+def sole(b: Builder, operand: Value) -> dims.Size:
+    """The one element of an integer operand, whatever shape is declared for it."""
+    return b.size(b.reshape(operand, []) if operand.tensor.static_size is None else operand)
 
 
 def flat(b: Builder, x: Value) -> Value:

@@ -10,9 +10,9 @@ from attrs import evolve, frozen
 
 from ir import Builder, Value, dims
 from ir.dims import Size
-from ir.ops.rules import require_rank
 from ir.ops.windows import covered_length, extent
 from opsets import Node
+from opsets.common import of_rank
 from opsets.errors import InvalidModelError
 
 
@@ -85,12 +85,7 @@ def with_spatial_rank(b: Builder, x: Value, count: int, what: str = "the input")
     """A tensor with ``count`` spatial axes. That settles its rank, if it was unknown."""
     if count < 1:
         raise InvalidModelError("the kernel must have at least one spatial axis")
-    if x.type.shape is None:
-        shape = b.shape_of(x)
-        b.check(b.eq(b.count(shape), count + 2), f"{what} must have rank {count + 2}")
-        x = b.reshape(x, b.reshape(shape, [count + 2]))
-    require_rank(x, what, count + 2, count + 2)
-    return x
+    return of_rank(b, x, count + 2, what)
 
 
 def per_axis(node: Node, name: str, count: int, least: int) -> tuple[int, ...]:

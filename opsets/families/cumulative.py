@@ -9,7 +9,8 @@ from ir.ops.log_cum_sum_exp import LogCumSumExp
 from ir.ops.reduce import PROD, SUM, Combiner
 from ir.ops.rules import replaced
 from opsets import Node, translates
-from opsets.common import along_axis
+from opsets.common import along_axis, sole
+from opsets.families.tensors import unranked
 
 
 def _running(combiner: Combiner, b: Builder, node: Node) -> Value:
@@ -22,7 +23,9 @@ def _running(combiner: Combiner, b: Builder, node: Node) -> Value:
         running = b.cumulate(combiner, x, axis)
         return b.reverse(running, axis) if reverse else running
 
-    return along_axis(b, along, x, b.size(axis))
+    if isinstance(chosen := sole(b, axis), int):
+        return unranked.along_axis(b, x, chosen, along)
+    return along_axis(b, along, x, chosen)
 
 
 translates("CumSum", 11, 14)(partial(_running, SUM))
@@ -38,4 +41,6 @@ def _delayed(b: Builder, x: Value, axis: int, first: float) -> Value:
 @translates("LogCumSumExp", 29)
 def log_cum_sum_exp(b: Builder, node: Node) -> Value:
     (x,) = node.inputs
-    return b.emit(LogCumSumExp(node.axis(x.rank)), x)
+    return unranked.along_axis(
+        b, x, node.integer("axis"), lambda x, axis: b.emit(LogCumSumExp(axis), x)
+    )

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from ir import Builder, Value
 from ir.dtypes import FLOAT32, INT64
-from ir.ops.rules import require_rank, require_shape
+from ir.ops.rules import require_shape
 from ir.ops.sampling.regions import RoiAlign, RoiPool
 from ir.ops.suppression import NonMaxSuppression
 from opsets import Node, translates
+from opsets.common import of_rank
 from opsets.errors import InvalidModelError
 
 
@@ -25,13 +26,15 @@ def roi_align(b: Builder, node: Node) -> Value:
         aligned=node.choice("coordinate_transformation_mode", shifts, "output_half_pixel"),
         maximum=node.choice("mode", {"avg": False, "max": True}),
     )
-    return b.emit(op, *node.inputs)
+    x, rois, images = node.inputs
+    x, rois = of_rank(b, x, 4, "X"), of_rank(b, rois, 2, "rois")
+    return b.emit(op, x, rois, of_rank(b, images, 1, "batch_indices"))
 
 
 @translates("MaxRoiPool", 1, 22)
 def max_roi_pool(b: Builder, node: Node) -> Value:
     x, rois = node.inputs
-    require_rank(rois, "rois", 2, 2)
+    x, rois = of_rank(b, x, 4, "X"), of_rank(b, rois, 2, "rois")
     require_shape(b, rois.shape, (rois.shape[0], 5), "rois")
     op = RoiPool(node.integers("pooled_shape"), node.number("spatial_scale"))
     return b.emit(op, x, b.slice(rois, 1, 1, 4), b.cast(b.take(rois, 0, 1), INT64))
@@ -39,7 +42,7 @@ def max_roi_pool(b: Builder, node: Node) -> Value:
 
 @translates("NonMaxSuppression", 10, 11)
 def non_max_suppression(b: Builder, node: Node) -> Value:
-    boxes, scores = node.inputs
+    boxes, scores = (of_rank(b, node.input(name), 3, name) for name in ("boxes", "scores"))
     limit, overlap, floor = (
         None if (given := node.optional(name)) is None else b.reshape(given, [])
         for name in ("max_output_boxes_per_class", "iou_threshold", "score_threshold")
@@ -54,7 +57,6 @@ def non_max_suppression(b: Builder, node: Node) -> Value:
 
 def _corners(b: Builder, boxes: Value) -> Value:
     """A box with a negative side is empty."""
-    require_rank(boxes, "boxes", 3, 3)
     require_shape(b, boxes.shape, (*boxes.shape[:2], 4), "boxes")
     center, sides = b.split(boxes, 2, [2, 2])
     half = b.div(b.max(sides, 0), 2)

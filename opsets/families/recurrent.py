@@ -7,8 +7,8 @@ from functools import partial
 
 from ir import Builder, Value, dims
 from ir.ops.recurrent import Activation, Function, Gru, Lstm, Recurrent, Rnn
-from ir.ops.rules import require_rank
 from opsets import Node, translates
+from opsets.common import of_rank
 from opsets.errors import InvalidModelError
 
 _BACKWARDS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
@@ -52,23 +52,26 @@ def _layer(
     batch_first = node.flag("layout")
 
     def swapped(x: Value) -> Value:
-        require_rank(x, "an input or a state", 3, 3)
+        x = of_rank(b, x, 3, "an input or a state")
         return b.transpose(x, [1, 0, 2]) if batch_first else x
 
-    x, w, r = node.inputs
+    def optional(name: str, rank: int) -> Value | None:
+        given = node.optional(name)
+        return given and of_rank(b, given, rank, f"input {name!r}")
+
+    x, w, r = (of_rank(b, node.input(name), 3, f"input {name!r}") for name in "XWR")
     x, size = swapped(x), _hidden_size(b, node, r)
-    bias = node.optional("B") or b.full([len(backwards), 2 * op.gates * size], 0, x.dtype)
+    bias = optional("B", 2) or b.full([len(backwards), 2 * op.gates * size], 0, x.dtype)
     initial = [
         swapped(state) if state else b.full([len(backwards), x.shape[1], size], 0, x.dtype)
         for state in map(node.optional, ["initial_h", "initial_c"][: op.states])
     ]
-    extras = filter(None, [node.optional("P"), node.optional("sequence_lens")])
+    extras = filter(None, [optional("P", 2), optional("sequence_lens", 1)])
     y, *final = b.apply(op, x, w, r, bias, *initial, *extras)
     return [b.move_axis(y, 2, 0) if batch_first else y, *map(swapped, final)]
 
 
 def _hidden_size(b: Builder, node: Node, r: Value) -> dims.Size:
-    require_rank(r, "input 'R'", 3, 3)
     if node.has("hidden_size"):
         size = node.integer("hidden_size")
         b.require(dims.equal(r.shape[2], size), f"'hidden_size' is {size}, but 'R' is {r.type}")

@@ -11,7 +11,7 @@ from ir.dtypes import FLOAT32, FLOAT64, DType
 from ir.ops.fourier import Dft
 from ir.ops.rules import require_rank, require_shape
 from opsets import Node, translates
-from opsets.common import along_axis
+from opsets.common import along_axis, of_rank, sole
 
 _MEL_BREAK_HERTZ = 700
 
@@ -24,7 +24,7 @@ def dft_17(b: Builder, node: Node) -> Value:
 @translates("DFT", 20)
 def dft_20(b: Builder, node: Node) -> Value:
     axis = node.optional("axis")
-    return _dft(b, node, -2 if axis is None else b.size(axis))
+    return _dft(b, node, -2 if axis is None else sole(b, axis))
 
 
 def _dft(b: Builder, node: Node, axis: Size) -> Value:
@@ -40,7 +40,7 @@ def _dft(b: Builder, node: Node, axis: Size) -> Value:
 
     def transform(x: Value, axis: int) -> Value:
         whole = 2 * (x.shape[axis] - 1) if inverse and onesided else x.shape[axis]
-        length = whole if given is None else b.size(given)
+        length = whole if given is None else sole(b, given)
         return b.emit(Dft(axis, inverse, onesided), x, b.scalar(length))
 
     return along_axis(b, transform, x, axis, trailing=1)
@@ -50,11 +50,9 @@ def _dft(b: Builder, node: Node, axis: Size) -> Value:
 def stft(b: Builder, node: Node) -> Value:
     signal, frame_step = node.inputs
     window, frame_length = node.optional("window"), node.optional("frame_length")
-    require_rank(signal, "signal", 3, 3)
-    if window:
-        require_rank(window, "window", 1, 1)
-    step, samples = b.size(frame_step), signal.shape[1]
-    length = b.size(frame_length) if frame_length else window.shape[0] if window else samples
+    signal, window = of_rank(b, signal, 3, "signal"), window and of_rank(b, window, 1, "window")
+    step, samples = sole(b, frame_step), signal.shape[1]
+    length = sole(b, frame_length) if frame_length else window.shape[0] if window else samples
     b.require(dims.at_most(1, step), "frame_step must be positive")
     b.require(dims.at_most(1, length), "the frame length must be positive")
     b.require(dims.at_most(length - step, samples), f"a frame must fit in {signal.type}")
@@ -89,7 +87,7 @@ def blackman_window(b: Builder, node: Node) -> Value:
 
 def _cosine_window(b: Builder, node: Node, constant: float, *harmonics: float) -> Value:
     (size,) = node.inputs
-    length, dtype = b.size(size), node.dtype("output_datatype")
+    length, dtype = sole(b, size), node.dtype("output_datatype")
     period = length if node.flag("periodic") else length - 1
     turns = b.div(b.cast(b.iota(length), _working(dtype)), period)
     window = b.scalar(constant, turns.dtype)
@@ -105,7 +103,7 @@ def _working(dtype: DType) -> DType:
 @translates("MelWeightMatrix", 17)
 def mel_weight_matrix(b: Builder, node: Node) -> Value:
     """Band ``i`` is a triangle over the bins from edge ``i`` to edge ``i + 2``."""
-    bands, length, rate = map(b.size, node.inputs[:3])
+    bands, length, rate = (sole(b, x) for x in node.inputs[:3])
     dtype, bins = node.dtype("output_datatype"), length // 2 + 1
     b.require(dims.at_most(0, bands), "num_mel_bins cannot be negative")
     b.require(dims.at_most(0, length), "dft_length cannot be negative")

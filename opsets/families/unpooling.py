@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from ir import Builder, Value, dims
 from ir.dtypes import STRING
-from ir.ops.rules import require_rank, require_shape
+from ir.ops.rules import require_shape
 from ir.ops.windows import overlap_add, trim, window_count
-from ir.types import Shape
 from opsets import Node, translates
-from opsets.common import flat, in_float32
+from opsets.common import flat, in_float32, of_length
 from opsets.errors import UnsupportedError
 from opsets.windows import read_axes, read_kernel_shape, with_spatial_rank
 
@@ -23,7 +22,7 @@ def max_unpool(b: Builder, node: Node) -> Value:
         pairs = zip(axes, x.shape[2:], strict=True)
         shape = (*x.shape[:2], *(a.covered_by(count) - a.before - a.after for a, count in pairs))
     else:
-        shape = _sizes(b, given, x.rank, "output_shape")
+        shape = b.sizes(of_length(b, given, x.rank, "output_shape"))
         require_shape(b, shape[:2], x.shape[:2], "the batch and channel part of output_shape")
     zeros, indices = b.full(shape, 0, x.dtype), flat(b, indices)
     b.check(b.le(0, indices), "an index cannot be negative")
@@ -37,8 +36,8 @@ def col2im(b: Builder, node: Node) -> Value:
         raise UnsupportedError("blocks are added together, which is not defined on strings")
     columns = with_spatial_rank(b, columns, 1)
     rank = block_shape.tensor.static_size or len(b.sizes(image_shape))
-    lengths = _sizes(b, image_shape, rank, "image_shape")
-    sizes = _sizes(b, block_shape, rank, "block_shape")
+    lengths = b.sizes(of_length(b, image_shape, rank, "image_shape"))
+    sizes = b.sizes(of_length(b, block_shape, rank, "block_shape"))
     axes = read_axes(node, sizes)
     padded = tuple(a.before + length + a.after for a, length in zip(axes, lengths, strict=True))
     strides, dilations = [axis.stride for axis in axes], [axis.dilation for axis in axes]
@@ -58,10 +57,3 @@ def col2im(b: Builder, node: Node) -> Value:
         return trim(b, image, [axis.before for axis in axes], lengths)
 
     return in_float32(b, fold, columns)
-
-
-def _sizes(b: Builder, vector: Value, count: int, what: str) -> Shape:
-    if vector.type.shape is not None:
-        require_rank(vector, what, 1, 1)
-        require_shape(b, vector.shape, (count,), what)
-    return b.sizes(b.reshape(vector, [count]))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from onnx import defs
 
@@ -79,6 +79,7 @@ def layers(draw, operator):
 def test_agrees_with_onnxruntime(operator, data):
     inputs, attributes = data.draw(layers(operator))
     expected = oracle(operator, inputs, **attributes)
+    assume(all(np.isfinite(y).all() for y in expected))  # its Softplus overflows
     inputs[0] = Fed(inputs[0], ("T", "B", 3))
     check(operator, 22, inputs, expected, rtol=1e-4, atol=1e-5, **attributes)
 
@@ -103,6 +104,18 @@ def test_rnn_by_the_formula(dtype):
             h = y[t, way] = f(x[t].astype(float) @ w[way].T + h @ r[way].T)
     attributes = {"activations": ["Tanh", "HardSigmoid"], "activation_alpha": [0.25]}
     check("RNN", 22, [x, w, r], y.astype(dtype), direction="bidirectional", **attributes)
+
+
+def test_softplus_does_not_overflow():
+    x, one = np.float32([[[200]]]), np.ones((1, 1, 1), np.float32)
+    check("RNN", 22, [x, one, one], x[None], activations=["Softplus"])
+
+
+def test_operands_of_unknown_rank():
+    """PyTorch's squeeze is an If whose branches differ in rank, and often comes before a layer."""
+    inputs = operands("LSTM")
+    expected = oracle("LSTM", inputs, hidden_size=2)
+    check("LSTM", 22, [Fed(x, None) for x in inputs], expected, atol=1e-5, hidden_size=2)
 
 
 def test_thresholded_relu_passes_its_threshold():

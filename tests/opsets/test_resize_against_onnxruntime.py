@@ -45,6 +45,8 @@ def compare(draw, operator, version, shape, operands, **attributes):
     (expected,) = onnxruntime_outputs(model, feeds)
     # onnxruntime copies its input whenever the shape stays, whatever the scales.
     assume(expected.shape != x.shape)
+    if attributes.get("antialias"):  # and here, each axis whose length stays
+        assume(all(np.not_equal(x.shape, expected.shape)[2 if x.ndim > 3 else 0 :]))
     check_model(model, feeds, [expected], atol=2e-5)
 
 

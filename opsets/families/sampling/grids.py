@@ -7,29 +7,32 @@ from collections.abc import Mapping
 from ir import Builder, Value, dims
 from ir.dims import Size
 from ir.dtypes import DType
-from ir.ops.rules import require_rank, require_shape
+from ir.ops.rules import require_shape
 from ir.ops.sampling.deform_conv import DeformConv
 from ir.ops.sampling.filters import Cubic, Filter, Linear, Nearest
 from ir.ops.sampling.grid_sample import GridSample
 from ir.ops.sampling.sampler import Outside
 from opsets import Node, translates
+from opsets.common import of_length, of_rank
 from opsets.errors import InvalidModelError
 from opsets.families.sampling.integers import in_floats
+from opsets.windows import Window, read_axes, with_spatial_rank
 
 
 @translates("GridSample", 16)
 def grid_sample_16(b: Builder, node: Node) -> Value:
-    require_rank(node.input("X"), "X", 4, 4)
-    return _grid_sample(b, node, {"bilinear": Linear(), "bicubic": Cubic()})
+    return _grid_sample(b, node, 4, {"bilinear": Linear(), "bicubic": Cubic()})
 
 
 @translates("GridSample", 20, 22)
 def grid_sample_20(b: Builder, node: Node) -> Value:
-    return _grid_sample(b, node, {"linear": Linear(), "cubic": Cubic()})
-
-
-def _grid_sample(b: Builder, node: Node, filters: Mapping[str, Filter]) -> Value:
     x, grid = node.inputs
+    rank = (grid if x.type.shape is None else x).rank
+    return _grid_sample(b, node, rank, {"linear": Linear(), "cubic": Cubic()})
+
+
+def _grid_sample(b: Builder, node: Node, rank: int, filters: Mapping[str, Filter]) -> Value:
+    x, grid = (of_rank(b, node.input(name), rank, name) for name in ("X", "grid"))
     align_corners = node.flag("align_corners")
     reflection = Outside.REFLECT if align_corners else Outside.MIRROR
     paddings = {"zeros": Outside.ZERO, "border": Outside.BORDER, "reflection": reflection}
@@ -46,9 +49,9 @@ def _grid_sample(b: Builder, node: Node, filters: Mapping[str, Filter]) -> Value
 def affine_grid(b: Builder, node: Node) -> Value:
     theta, size = node.inputs
     align_corners = node.flag("align_corners")
-    require_rank(theta, "theta", 3, 3)
+    theta = of_rank(b, theta, 3, "theta")
     if isinstance(theta.shape[1], int):
-        require_shape(b, size.shape, (theta.shape[1] + 2,), "size")
+        size = of_length(b, size, theta.shape[1] + 2, "size")
     sizes = b.sizes(size)
     if len(sizes) not in (4, 5):
         raise InvalidModelError(f"size is {size.type}, and must have 4 or 5 elements")
@@ -73,20 +76,15 @@ def _normalized(b: Builder, index: Value, length: Size, align_corners: bool, dty
 
 @translates("DeformConv", 19, 22)
 def deform_conv(b: Builder, node: Node) -> Value:
-    x, weights, offsets = node.inputs
-    for value, name in ((x, "X"), (weights, "W"), (offsets, "offset")):
-        require_rank(value, name, 3)
-    rank = x.rank - 2
+    rank = node.input("W").rank - 2
+    x, weights, offsets = (
+        with_spatial_rank(b, node.input(name), rank, name) for name in ("X", "W", "offset")
+    )
     if window := node.integers("kernel_shape", ()):
         require_shape(b, weights.shape[2:], window, "the kernel of W")
-    pads = node.integers("pads", [0] * 2 * rank)
+    geometry = Window(tuple(read_axes(node, weights.shape[2:]))).geometry
     op = DeformConv(
-        strides=node.integers("strides", [1] * rank),
-        dilations=node.integers("dilations", [1] * rank),
-        before=pads[:rank],
-        after=pads[rank:],
-        groups=node.integer("group"),
-        offset_groups=node.integer("offset_group"),
+        groups=node.integer("group"), offset_groups=node.integer("offset_group"), **geometry
     )
     batch, moves, *counts = offsets.shape
     mask = node.optional("mask") or b.full([batch, moves // rank, *counts], 1, x.dtype)

@@ -10,11 +10,12 @@ from attrs import evolve
 from ir import Builder, Value
 from ir.dims import Size
 from ir.dtypes import FLOAT32, FLOAT64
-from ir.ops.rules import normalize_axes, require_rank
+from ir.ops.rules import normalize_axes
 from ir.ops.sampling.alignment import Alignment, Crop
 from ir.ops.sampling.filters import Cubic, Filter, Linear, Nearest
 from ir.ops.sampling.resize import Resize
 from opsets import Node, translates
+from opsets.common import of_rank
 from opsets.errors import InvalidModelError
 from opsets.families.sampling.integers import in_floats
 from opsets.families.sampling.resize_targets import AspectRatio, Target, by_scale, by_sizes, entries
@@ -36,8 +37,7 @@ _ALIGNMENTS = {
 
 @translates("Upsample", 1)
 def upsample_1(b: Builder, node: Node) -> Value:
-    (x,) = node.inputs
-    require_rank(x, "X", 4, 4)
+    x = of_rank(b, node.input("X"), 4, "X")
     scales = [1, 1, node.number("height_scale"), node.number("width_scale")]
     filter = node.choice("mode", {**_EARLY_MODES, "bilinear": Linear()})
     return _upsample(b, x, b.constant(scales, FLOAT32), filter)
@@ -58,6 +58,7 @@ def upsample_9(b: Builder, node: Node) -> Value:
 
 def _upsample(b: Builder, x: Value, scales: Value, filter: Filter) -> Value:
     b.check(b.ge(scales, 1), "a scale must be at least 1")
+    x = _ranked(b, x, scales)
     return _scaled(b, x, entries(b, scales, x.rank, "scales"), filter)
 
 
@@ -65,6 +66,7 @@ def _upsample(b: Builder, x: Value, scales: Value, filter: Filter) -> Value:
 def resize_10(b: Builder, node: Node) -> Value:
     """In nearest mode, an axis that shrinks rounds up and one that grows rounds down."""
     x, vector = node.inputs
+    x = _ranked(b, x, vector)
     scales, filter = entries(b, vector, x.rank, "scales"), node.choice("mode", _EARLY_MODES)
     if not isinstance(filter, Nearest):
         return _scaled(b, x, scales, filter)
@@ -94,10 +96,18 @@ def resize_19(b: Builder, node: Node) -> Value:
 
 def _resize(b: Builder, node: Node, alignments: Mapping[str, Alignment]) -> Value:
     x, roi = node.input("X"), _unless_empty(node.optional("roi"))
+    if not node.integers("axes", ()):
+        x = _ranked(b, x, node.optional("scales"), node.optional("sizes"))
     op = _read_op(node, x.rank, alignments)
     lengths = [x.shape[axis] for axis in op.axes]
     region = _region(b, x, roi, len(lengths)) if isinstance(op.alignment, Crop) else []
     return _emit(b, op, x, _targets(b, node, lengths, region), region)
+
+
+def _ranked(b: Builder, x: Value, *vectors: Value | None) -> Value:
+    """If the rank of ``x`` is unknown, a vector with an entry for each axis may tell it."""
+    rank = max(vector.tensor.static_size or 0 if vector else 0 for vector in vectors)
+    return of_rank(b, x, rank, "X") if rank and x.type.shape is None else x
 
 
 def _read_op(node: Node, rank: int, alignments: Mapping[str, Alignment]) -> Resize:
