@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
+import ml_dtypes
 from onnx import ModelProto
 from onnx.backend import base
 
@@ -31,7 +32,12 @@ class _Session(base.BackendRep):
 
     def run(self, inputs: Sequence[Any], **_: Any) -> tuple[Any, ...]:
         feeds = {n: x for n, x in zip(self._inputs, inputs, strict=True) if x is not None}
-        return tuple(self._session.run(None, feeds))
+        results = zip(self._session.run(None, feeds), self._session.get_outputs(), strict=True)
+        # It returns this one dtype as raw bytes.
+        return tuple(
+            x.view(ml_dtypes.float8_e4m3fn) if port.type == "tensor(float8e4m3fn)" else x
+            for x, port in results
+        )
 
 
 class _Backend(base.Backend):

@@ -122,7 +122,7 @@ def read_text(path: Path) -> str:
 
 def _decode(document: Mapping[str, Any]) -> SkipList:
     if (found := document.get("format", FORMAT)) != FORMAT:
-        raise ConformanceError(f"it has format {found!r}, and this version reads format {FORMAT}")
+        raise ConformanceError(f"it has format = {found!r}; this version reads format = {FORMAT}")
     _check_keys(document, "the list", ["format", "onnx", "group"])
     release = document.get("onnx")
     if release is not None and not (isinstance(release, str) and re.match(r"\d+\.\d+", release)):
@@ -140,7 +140,8 @@ def _decode_group(table: Mapping[str, Any], where: str) -> Group:
     if not isinstance(reason, str) or not reason.strip():
         raise ConformanceError(f"{where} needs a reason")
     if mode not in list(Mode):
-        raise ConformanceError(f'{where} needs mode = "xfail" or mode = "skip"')
+        found = "" if mode is None else f", not {mode!r}"
+        raise ConformanceError(f'{where} needs mode = "xfail" or mode = "skip"{found}')
     tests, exceptions = table.get("tests"), table.get("except", [])
     for key, globs in (("tests", tests), ("except", exceptions)):
         if not isinstance(globs, list) or not all(isinstance(glob, str) for glob in globs):

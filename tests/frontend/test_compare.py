@@ -75,6 +75,11 @@ def test_onnxruntime_has_no_wrong_node_in_a_quantized_layer():
     assert (comparison.compared, comparison.departures) == (4, [])
 
 
+def test_onnxruntimes_float8_is_read_as_float8():
+    model = from_text("g (float[6, 6] x) => (y) { y = Cast <to = 17> (x) }")
+    assert frontend.compare(model, {"x": X}).departures == []
+
+
 @pytest.mark.parametrize("isolate", [False, True])
 def test_subgraphs_functions_containers_defaults_and_random_nodes(isolate):
     model = from_text(

@@ -100,10 +100,10 @@ def test_a_misspelt_kind_is_refused():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "reads format 1"),
+        ("format = 1", "format = 2", "reads format = 1"),
         ("format = 1", "onnx = 1.20", "in quotes"),
         ('"no adder"', '" "', "needs a reason"),
-        ('"xfail"', '"off"', "needs mode"),
+        ('"xfail"', '"off"', "needs mode .* not 'off'"),
         ("tests =", "test =", "unknown key 'test'"),
         ('"test_add*"', "3", "list of names"),
         ("[[group]]", "[group]", "must start with"),
