@@ -1,0 +1,1 @@
+"""Times the interpreter beside onnxruntime and onnx.reference: ``python -m benchmarks``."""
