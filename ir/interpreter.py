@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ir.feeds import admit
-from ir.graph import Graph
+from ir.graph import Graph, Node, Origin
 from ir.ops.base import read_only
+from ir.plan.chain import Chain
 from ir.plan.planner import plan_for
-from ir.plan.steps import Observer
+from ir.plan.steps import Observer, Timer
 from ir.prefix import Prefix
 
 
@@ -27,12 +28,44 @@ def run(
     ``observe(value, result)`` sees every value of the top graph, op by op. With it, or with
     ``optimize=False``, each op runs by its plain definition.
     """
-    arguments, _ = admit(graph, {} if feeds is None else feeds)
-    plan = plan_for(graph, optimize and observe is None)
-    with np.errstate(all="ignore"):
-        results = plan(arguments, observe and _shielded(observe))
+    results = _evaluate(graph, feeds, optimize and observe is None, observe and _shielded(observe))
     seen: set[int] = set()
     return {name: _owned(x, seen) for name, x in zip(graph.outputs, results, strict=True)}
+
+
+class Timing(NamedTuple):
+    """One step of a run. A fused step has several origins, and a loop's time includes its body."""
+
+    op: str
+    origins: tuple[Origin, ...]
+    seconds: float
+
+
+def profile(graph: Graph, feeds: Mapping[str, Any] | None = None) -> list[Timing]:
+    """Run the graph as ``run`` does, and time each step."""
+    timings = []
+
+    def record(node: Node, seconds: float) -> None:
+        parts = node.op.links if isinstance(node.op, Chain) else [node]
+        names = "+".join(dict.fromkeys(part.op.name for part in parts))
+        origins = tuple(dict.fromkeys(part.origin for part in parts if part.origin))
+        timings.append(Timing(names, origins, seconds))
+
+    _evaluate(graph, feeds, optimize=True, timer=record)
+    return timings
+
+
+def _evaluate(
+    graph: Graph,
+    feeds: Mapping[str, Any] | None,
+    optimize: bool,
+    observe: Observer | None = None,
+    timer: Timer | None = None,
+) -> list[Any]:
+    arguments, _ = admit(graph, {} if feeds is None else feeds)
+    plan = plan_for(graph, optimize)
+    with np.errstate(all="ignore"):
+        return plan(arguments, observe, timer)
 
 
 def _shielded(observe: Observer) -> Observer:

@@ -2,29 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from ir import kernels
 from ir.building.builder import Builder
+from ir.dtypes import Array
 from ir.graph import Graph, Node
 from ir.kernels import Kernel
-from ir.ops.base import Composite, ControlFlow
+from ir.ops.base import Composite, ControlFlow, read_only
 from ir.passes.decompose import expand
-from ir.plan.steps import Plan
+from ir.plan.draft import Draft
+from ir.plan.fusion import fuse_chains
+from ir.plan.rewrites import RULES
+from ir.plan.steps import Observer, Plan, Program, Timer
 from ir.types import TensorType, Type
 
-_PLANS: WeakKeyDictionary[Graph, dict[bool, Plan]] = WeakKeyDictionary()
+_PLANS: WeakKeyDictionary[Graph, dict[bool, Plan | _Staged]] = WeakKeyDictionary()
 _SHAPES_REMEMBERED = 16
 
 
-def plan_for(graph: Graph, optimize: bool) -> Plan:
+class _Staged:
+    """A plan whose last arguments depend on weights alone, and are made on its first run."""
+
+    def __init__(self, setup: Plan, main: Plan) -> None:
+        self._setup, self._main = setup, main
+        self._kept: list[Array] | None = None
+
+    def __call__(
+        self, arguments: Sequence[Any], observe: Observer | None = None, timer: Timer | None = None
+    ) -> list[Any]:
+        # Threads that race here do the same work twice. A lock could be held across a fork.
+        if self._kept is None:
+            self._kept = [read_only(array) for array in self._setup(())]
+        return self._main([*arguments, *self._kept], observe, timer)
+
+
+def plan_for(graph: Graph, optimize: bool) -> Plan | _Staged:
     plans = _PLANS.setdefault(graph, {})
     if optimize not in plans:
-        plans[optimize] = Plan(graph, partial(_kernel_for, optimize=optimize))
+        kernel_for = partial(_kernel_for, optimize=optimize)
+        plans[optimize] = _optimized(graph, kernel_for) if optimize else Plan(graph, kernel_for)
     return plans[optimize]
+
+
+def _optimized(graph: Graph, kernel_for: Callable[[Node], Kernel]) -> Plan | _Staged:
+    setup, main = Draft(Program.of(graph), RULES).split()
+    plan = Plan(fuse_chains(main), kernel_for)
+    return _Staged(Plan(setup, kernel_for), plan) if setup.outputs else plan
 
 
 def _kernel_for(node: Node, optimize: bool) -> Kernel:
@@ -42,7 +69,7 @@ def _decomposed(op: Composite, node: Node, optimize: bool) -> Kernel:
     """Run a composite that has no kernel through its decomposition for the shapes at hand."""
 
     @lru_cache(_SHAPES_REMEMBERED)
-    def plan(*types: Type) -> Plan:
+    def plan(*types: Type) -> Plan | _Staged:
         b = Builder(op.name)
         b.origin = node.origin
         inputs = [b.input("operand", type) for type in types]

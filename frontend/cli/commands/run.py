@@ -13,6 +13,7 @@ import ir
 from frontend.cli import data_files
 from frontend.cli.feeds import FeedOptions
 from frontend.cli.options import ModelOptions
+from frontend.cli.profiling import say_profile
 from frontend.cli.terminal import counted, say, say_table
 from ir import dtypes
 from ir.dtypes import Array
@@ -34,6 +35,9 @@ def run(
             help="Save the outputs as .npz, or a lone one as .npy or .pb.",
         ),
     ] = None,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Time a second run, by op and by ONNX node.")
+    ] = False,
 ) -> None:
     graph = source.convert()
     if output:
@@ -46,6 +50,8 @@ def run(
         data_files.write_values(output, outputs)
     rows = ((quoted(n), *_describe(graph.outputs[n].type, x)) for n, x in outputs.items())
     say_table(("output", "type", "values"), rows)
+    if profile:
+        say_profile(graph, feeds)
     say(f"ran in {seconds:.3f} s" + (f"; saved to {output}" if output else ""))
 
 

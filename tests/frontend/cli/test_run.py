@@ -131,3 +131,23 @@ def test_a_model_that_cannot_be_read(cli, command):
     done = cli(command, "empty.onnx")
     assert done.status == 1
     assert "it is empty" in done.out + done.err
+
+
+def test_the_profile_lists_ops_and_nodes(cli, saved):
+    lines = [f"[step{i}] v{i + 1} = MatMul(v{i}, v0)" for i in range(30)]
+    path = saved(f"g (float[2, 2] v0) => (v30) {{ {' '.join(lines)} }}")
+    np.save("x.npy", np.eye(2, dtype=np.float32))
+    rows = [
+        line.split()[1:] for line in cli("run", path, "-i", "x.npy", "--profile").out.split("\n")
+    ]
+    assert ["100.0%", "30", "matmul"] in rows
+    assert sum(row[-1:] == ["(MatMul)"] for row in rows) == 20
+    assert ["10", "10", "others"] in [row[1:] for row in rows]
+
+
+def test_the_profile_names_both_ends_of_a_fused_step(cli, saved):
+    path = saved("g (float[N] x) => (y) { [a] n = Neg(x) [b] e = Exp(n) [c] y = Add(e, x) }")
+    np.save("x.npy", np.ones(3, np.float32))
+    out = cli("run", path, "-i", "x.npy", "--profile").out
+    assert "neg+exp+add" in out
+    assert "a (Neg) to c (Add)" in out

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ir.ops.activations import Relu
+from ir.ops.conv import Conv
+from ir.ops.pool import MaxPool
+from tests.support.plans import Case, floats, generators, sample
+
+pytestmark = pytest.mark.usefixtures("_tiny_blocks")
+
+
+def window(rng, rank):
+    """A geometry, the window's sizes, and lengths that hold up to a few windows."""
+    strides, dilations, sizes = rng.integers(1, [[4], [3], [4]], (3, rank))
+    before, after = rng.integers(0, 3, (2, rank)) * rng.integers(2)
+    lengths = (sizes - 1) * dilations - before - after + rng.integers(0, 9, rank)
+    fields = {"strides": strides, "dilations": dilations, "before": before, "after": after}
+    geometry = {name: tuple(entries.tolist()) for name, entries in fields.items()}
+    return geometry, tuple(sizes.tolist()), np.maximum(lengths, 0).tolist()
+
+
+def convolve(case, rng, x, channels, groups, geometry, sizes):
+    w = sample(rng, [channels, x.shape[1] // groups, *sizes], x.dtype)
+    bias = sample(rng, [channels], x.dtype) if rng.random() < 0.7 else np.zeros(channels, x.dtype)
+    op = Conv(groups=groups, **geometry)
+    return case.b.emit(op, x, case.b.constant(w), case.b.constant(bias))
+
+
+@settings(max_examples=120)
+@given(st.integers(0, 2), st.sampled_from([1, 3, 9]), st.integers(2, 3), floats, generators)
+def test_dense(batch, channels, rank, dtype, rng):
+    case, (geometry, sizes, lengths) = Case(), window(rng, rank)
+    x = case.fed(sample(rng, [batch, channels, *lengths], dtype))
+    y = convolve(case, rng, x, 8, 1, geometry, sizes)
+    steps = case.check(y, tolerance=200 * np.finfo(dtype).eps)
+    assert steps[0] == "dense_conv" or 0 in y.shape
+
+
+@settings(max_examples=120)
+@given(st.integers(0, 2), floats, generators)
+def test_depthwise(batch, dtype, rng):
+    case, (geometry, sizes, lengths) = Case(), window(rng, 2)
+    x = case.fed(sample(rng, [batch, 9, *lengths], dtype))
+    y = convolve(case, rng, x, 9, 9, geometry, sizes)
+    steps = case.check(y, tolerance=30 * np.finfo(dtype).eps)
+    assert steps[0] == "depthwise_conv" or 0 in y.shape
+
+
+@given(st.integers(0, 2), st.integers(2, 3), floats, generators)
+def test_max_pool(batch, rank, dtype, rng):
+    case, (geometry, sizes, lengths) = Case(), window(rng, rank)
+    x = np.moveaxis(sample(rng, [batch, *lengths, 8], dtype).copy(), -1, 1)
+    y = case.b.emit(MaxPool(sizes=sizes, **geometry), case.fed(x))
+    assert case.check(y, signed_zeros=False) == ["any_layout_max_pool"] or 0 in y.shape
+
+
+@given(generators, st.sampled_from([1, 2, 8]))
+def test_other_kernels_read_a_channels_last_result(rng, groups):
+    case, same = Case(), dict.fromkeys(["strides", "dilations", "before", "after"], (1, 1))
+    b, x = case.b, case.fed(sample(rng, [2, 8, 4, 5], np.float64))
+    first = b.emit(Relu(), b.add(convolve(case, rng, x, 8, 1, same, (3, 3)), x))
+    second = b.add(convolve(case, rng, first, 8, groups, same, (3, 3)), first)
+    flat = b.neg(b.reshape(second, [x.shape[0], 160]))
+    case.check(flat, b.mean(first, [2, 3]), b.concat([first, x], 1), tolerance=1e-12)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ir
+from ir.ops.quantization import Dequantize, IntegerMatmul, Quantize
+from tests.support.plans import SPECIALS, Case, generators, sample
+
+pytestmark = pytest.mark.usefixtures("_tiny_blocks")
+
+bytes_ = st.sampled_from([np.int8, np.uint8])
+scales = st.sampled_from([0.003, 0.05, 0.5, -0.1, 0, np.inf, np.nan])
+
+
+def random_bytes(rng, shape, dtype):
+    return np.asarray(rng.integers(0, 256, shape), np.uint8).view(dtype)
+
+
+def quantized(case, rng, shape, dtype, scale):
+    x = case.fed(sample(rng, shape, np.float32, [*SPECIALS, 0.25, 0.75, 3e38]))
+    scale, zero = case.fed(np.array(scale, np.float32)), case.fed(random_bytes(rng, (), dtype))
+    return case.b.emit(Quantize(), x, scale, zero), scale, zero
+
+
+@given(st.integers(0, 3), st.sampled_from([1, 7, 2000]), bytes_, bytes_, scales, generators)
+def test_a_product_of_quantized_floats(rows, depth, x_dtype, w_dtype, scale, rng):
+    case = Case()
+    b, (x, _, zero) = case.b, quantized(case, rng, [rows, 2, depth], x_dtype, scale)
+    w, w_zero = (b.constant(random_bytes(rng, shape, w_dtype)) for shape in ([depth, 5], [5]))
+    steps = case.check(b.cast(b.emit(IntegerMatmul(), x, w, zero, w_zero), np.dtype(np.float32)))
+    assert steps == ["quantize_centred", "exact_product"]
+
+
+@given(st.integers(0, 3), bytes_, bytes_, generators)
+def test_a_product_of_bytes_with_a_zero_point_for_each_row(rows, x_dtype, w_dtype, rng):
+    case = Case()
+    x, zero = (case.fed(random_bytes(rng, [rows, n], x_dtype)) for n in (300, 1))
+    w, w_zero = (case.b.constant(random_bytes(rng, shape, w_dtype)) for shape in ([300, 4], []))
+    product = case.b.emit(IntegerMatmul(), x, w, zero, w_zero)
+    assert case.check(product) == ["centred", "exact_product"]
+
+
+@pytest.mark.parametrize("depth", [257, 258, 259, 1001, 40_001])
+@pytest.mark.parametrize(("weight", "zero"), [(255, 0), (0, 255)])
+def test_sums_beyond_the_reach_of_float32_are_exact(depth, weight, zero):
+    case = Case()
+    b, x = case.b, np.full((2, depth), 255, np.uint8)
+    w = np.full((depth, 3), weight, np.uint8)
+    zeros = b.constant(0, np.uint8), b.constant(zero, np.uint8)
+    graph = b.finish({"y": b.emit(IntegerMatmul(), case.fed(x), b.constant(w), *zeros)})
+    wrapped = np.array(depth * 255 * (weight - zero)).astype(np.int32)
+    np.testing.assert_array_equal(ir.run(graph, case.feeds)["y"], np.full((2, 3), wrapped))
+
+
+@given(st.integers(0, 5), bytes_, scales, generators)
+def test_a_round_trip(rows, dtype, scale, rng):
+    case = Case()
+    result = case.b.emit(Dequantize(), *quantized(case, rng, [rows, 30], dtype, scale))
+    assert case.check(result) == ["quantize_centred", "add+mul"]
