@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum
 
 import attrs
 import numpy as np
 
-from ir import dtypes
+from ir import dims, dtypes
+from ir.dims import Size
 from ir.dtypes import Array
 from ir.graph import Graph, Node, Value
 from ir.ops.base import Input, Op
@@ -74,14 +75,26 @@ def _format(value: object) -> str:
     return repr(value)
 
 
-def _format_array(array: Array) -> str:
+def _nested(array: Array, spell: Callable[[Array], str]) -> str:
     if array.ndim:
-        return f"[{', '.join(_format_array(array[i, ...]) for i in range(len(array)))}]"
-    return repr(array.item()) if array.dtype == dtypes.STRING else str(array[()])
+        return f"[{', '.join(_nested(array[i, ...], spell) for i in range(len(array)))}]"
+    return spell(array)
+
+
+def _format_array(array: Array) -> str:
+    return _nested(array, lambda x: repr(x.item()) if x.dtype == dtypes.STRING else str(x[()]))
 
 
 def _format_sizes(op: Sizes) -> str:
-    return str(np.array(op.formulas, object).reshape(op.shape).tolist())
+    spell = _format_truth if op.dtype == dtypes.BOOL else str
+    return _nested(np.array(op.formulas, object).reshape(op.shape), lambda x: spell(x.item()))
+
+
+def _format_truth(truth: Size) -> str:
+    match dims.as_atom(truth):
+        case dims.Atom(dims.Kind.IF_EQUAL, (a, b, 0, 1)):
+            return f"{a} != {b}"
+    return str(bool(truth) if isinstance(truth, int) else dims.condition_of(truth))
 
 
 class _Printer:

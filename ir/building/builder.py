@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from attrs import evolve
 from numpy.typing import ArrayLike, DTypeLike
 
 from ir import dims
@@ -14,7 +15,7 @@ from ir.building import following
 from ir.building.core import Closure, Site
 from ir.building.emitter import Emitter
 from ir.building.folding import fold
-from ir.building.symbols import Symbols
+from ir.building.symbols import Symbols, facts_about
 from ir.dims import Atom, Condition, Size
 from ir.dtypes import BOOL, STRING, Array, DType
 from ir.errors import TypingError
@@ -74,6 +75,10 @@ class Builder(Emitter):
         if (results := self._emitted.get(key)) is None:
             results = self._emitted[key] = self._cheapest(op, operands)
         return results
+
+    def emitted(self, op: Op, *operands: Value) -> tuple[Value, ...] | None:
+        """The op's results, if this graph has them already."""
+        return self._emitted.get((op, operands))
 
     def _cheapest(self, op: Op, operands: tuple[Value, ...]) -> tuple[Value, ...]:
         types = as_tuple(op.infer(self, *operands))
@@ -163,7 +168,8 @@ class Builder(Emitter):
         """The graph, without the nodes on which no output or check depends."""
         live = self._live(outputs.values())
         nodes = [node for node in self._nodes if node in live]
-        return Graph(nodes, self._inputs, outputs, _needed(self._constraints), self._name, metadata)
+        constraints = _needed(self._constraints, facts_about(self._inputs.values()))
+        return Graph(nodes, self._inputs, outputs, constraints, self._name, metadata)
 
     def _live(self, outputs: Iterable[Value]) -> set[Node]:
         live = {value.producer for value in (*outputs, *self._inputs.values())}
@@ -202,13 +208,15 @@ class Builder(Emitter):
         return self._captures[value]
 
 
-def _needed(constraints: Sequence[Constraint]) -> list[Constraint]:
-    """Without those that later ones imply; none is implied by earlier ones."""
-    facts, needed = dims.Facts(), []
+def _needed(constraints: Sequence[Constraint], facts: dims.Facts) -> list[Constraint]:
+    """Each put plainly, or dropped, given the later ones; the earlier have had their say."""
+    needed = []
     for constraint in reversed(constraints):
         if not facts.decide(constraint.condition):
-            facts.assume(constraint.condition)
-            needed.append(constraint)
+            plain = facts.restate(constraint.condition)
+            facts.assume(plain)
+            shorter = len(str(plain)) < len(str(constraint))
+            needed.append(evolve(constraint, condition=plain) if shorter else constraint)
     return needed[::-1]
 
 

@@ -28,6 +28,7 @@ from ir.types import TensorType
 _WHOLE_UP_TO: dict[DType, int] = {FLOAT32: 2**24, FLOAT64: 2**53}
 _LARGEST_DENOMINATOR = 1024  # a constant beyond this is not a fraction that someone wrote
 _LOOK_BACK = 16
+_ROOM = 2**19
 
 
 class _LostError(Exception):
@@ -51,6 +52,13 @@ class _Ratio:
     def is_exact(self) -> bool:
         return self.error == 0
 
+    @property
+    def excess(self) -> Fraction:
+        """The proportion by which such a constant is above its ratio."""
+        if self.fraction is None or self.top == 0:
+            raise _LostError
+        return self.fraction / self.fraction.limit_denominator(_LARGEST_DENOMINATOR) - 1
+
 
 def truncated(
     value: Value, integers: Callable[[Value], Array], original: Callable[[Value], Value]
@@ -66,6 +74,12 @@ def truncated(
     except (_LostError, EvaluationError, LookupError, ValueError):
         return None
     return formulas, follower.limits
+
+
+def is_roomy(limit: Condition) -> bool:
+    """Whether a limit lets any one symbol be very large. A formula is not worth a tighter one."""
+    small = dict.fromkeys(limit.symbols, 1)
+    return all(limit.holds(small | {name: _ROOM}) for name in small)
 
 
 def _each(function: Callable[..., Any], *operands: Array) -> Array:
@@ -173,18 +187,17 @@ class _Arithmetic:
         if x.is_exact and y.is_exact:
             return self._exact(top, bottom)
         constant, other = (y, x) if x.is_exact else (x, y)
-        if constant.fraction is None or not other.is_exact or constant.top == 0:
-            raise _LostError
-        return self._scaled(top, bottom, constant.fraction * constant.bottom / constant.top - 1)  # type: ignore[operator]
+        _demand(other.is_exact)
+        return self._scaled(top, bottom, constant.excess)
 
     def div(self, x: _Ratio, y: _Ratio) -> _Ratio:
-        _demand(x.is_exact and y.top != 0)
+        _demand(x.is_exact and y.top != 0 and (isinstance(y.top, int) or _is_natural(y.top)))
         if isinstance(y.top, int) and y.top < 0 and y.is_exact:
             return self.neg(self.div(x, self.neg(y)))
-        self.limits.append(dims.at_most(1, y.top))
+        self.limits.append(dims.at_most(1, y.top))  # else there is no integer to cast to
         top, bottom = x.top * y.bottom, x.bottom * y.top
         if y.fraction is not None:
-            return self._scaled(top, bottom, y.top / (y.fraction * y.bottom) - 1)  # type: ignore[operator]
+            return self._scaled(top, bottom, 1 / (1 + y.excess) - 1)
         _demand(y.is_exact)
         if _is_power_of_two(bottom):
             return self._exact(top, bottom)
@@ -199,10 +212,9 @@ class _Arithmetic:
     def truncate(self, x: _Ratio) -> Size:
         if x.fraction is not None:
             return int(x.fraction)
-        positive = dims.at_most(0, x.top)
-        if positive.decide():
+        if _is_natural(x.top):
             return self.floor(x).top
-        return dims.where(positive, self.floor(x).top, -self.floor(self.neg(x)).top)
+        return dims.where(dims.at_most(0, x.top), self.floor(x).top, -self.floor(self.neg(x)).top)
 
     def max(self, x: _Ratio, y: _Ratio) -> _Ratio:
         _demand(x.is_exact and y.is_exact)
@@ -225,9 +237,13 @@ class _Arithmetic:
         _demand(abs(excess) * self.whole <= 1)
         drift = 0
         if abs(excess) * self.whole * 2 > 1:  # more than rounding is sure to absorb
-            _demand(bool(dims.at_most(0, top).decide()))
+            _demand(_is_natural(top))
             drift = 1 if excess > 0 else -1
         return _Ratio(top, bottom, 3 * _magnitude(top), drift)
+
+
+def _is_natural(size: Size) -> bool:
+    return bool(dims.at_most(0, size).decide())
 
 
 def _is_power_of_two(size: Size) -> bool:

@@ -30,6 +30,7 @@ class Symbols:
         self._sources: ChainMap[Atom, tuple[Value, int]] = ChainMap()
         self._formulas: ChainMap[Value, Array] = ChainMap()
         self._stand_ins: ChainMap[Size, Dim] = ChainMap()
+        self._visible_sizes: set[Size] = set()
         self._names: Counter[str] = Counter()
         self._outer: dict[Value, Value] = {}
         if parent:
@@ -56,15 +57,24 @@ class Symbols:
             type = value.type
             if not isinstance(type, TensorType):
                 value.type = map_sizes(type, self._visible)
-            elif type.shape is not None and type.static_shape is None:
-                shape = [self._settled(s, value, i, label, named) for i, s in enumerate(type.shape)]
+            elif not all(map(self._is_settled, type.shape or ())):
+                axes = enumerate(value.shape)
+                shape = [self._settled(size, value, axis, label, named) for axis, size in axes]
                 value.type = evolve(type, shape=shape)
+
+    def _is_settled(self, size: Size) -> bool:
+        return isinstance(size, int) or (
+            size in self._visible_sizes and self.facts.simplify(size) == size
+        )
 
     def _settled(
         self, size: Size, value: Value, axis: int, label: str, named: dict[Size, Dim]
     ) -> Size:
         size = self.facts.simplify(size)
         if self.follows_from_shapes(size):
+            if self.facts.decide(exists := dims.at_most(0, size)) is None:
+                self.facts.assume(exists)  # as after a branch, whose own checks made it so
+            self._visible_sizes.add(size)
             return size
         if (earlier := named.get(size, self._stand_ins.get(size))) is not None:
             return earlier
@@ -76,6 +86,9 @@ class Symbols:
             self.facts.assume(dims.equal(fresh, size))
         elif dims.variables_of(size).isdisjoint(dims.variables_of(VARYING)):
             named[size] = fresh  # a subgraph's formula: the same wherever this node has it
+        elif (capped := dims.as_atom(size)) and capped.kind is dims.Kind.MIN:
+            for limit in filter(self._knows, capped.args):  # no formula, but an upper limit
+                self.facts.assume(dims.at_most(fresh, limit))
         return fresh
 
     def _visible(self, size: Size) -> Size:
@@ -116,19 +129,26 @@ class Symbols:
         if value not in self._formulas:
             node = value.producer
             if look_back and following.can_follow(node.op, node.inputs, [value.type]):
-                operands = [self.formulas(operand, look_back - 1) for operand in node.inputs]
+                operands = [self._simplified(operand, look_back - 1) for operand in node.inputs]
                 found = following.follow(node.op, operands, value.dtype)
             elif look_back and isinstance(node.op, Cast) and value.dtype in _SIZE_DTYPES:
                 found = self._through_floats(node.inputs[0], look_back - 1)
             self._formulas[value] = self._elements(value) if found is None else found
         return self._formulas[value]
 
+    def _simplified(self, value: Value, look_back: int) -> Array:
+        """What has been required since a formula grew too long to follow may shorten it again."""
+        found = self.formulas(value, look_back)
+        return following.as_formulas(list(map(self.facts.simplify, found.flat)), found.shape)
+
     def _through_floats(self, value: Value, look_back: int) -> Array | None:
         """Only a tensor that is used as sizes is followed, since that puts limits on the inputs."""
-        found = floats.truncated(value, lambda x: self.formulas(x, look_back), self.original)
+        found = floats.truncated(value, lambda x: self._simplified(x, look_back), self.original)
         if found is None:
             return None
         formulas, limits = found
+        if not all(self.facts.decide(limit) or floats.is_roomy(limit) for limit in limits):
+            return None
         if any(self.facts.decide(limit) is False for limit in limits):
             return None
         for limit in limits:
@@ -160,3 +180,13 @@ class Symbols:
             value, index = self._sources[variable]
             sources.append(Source(variable, operands.setdefault(value, len(operands)), index))
         return Sizes(formulas, shape, dtype, tuple(sources)), list(operands)
+
+
+def facts_about(inputs: Iterable[Value]) -> Facts:
+    """Nothing yet but the order of the inputs' symbols."""
+    facts = Facts()
+    for value in inputs:
+        for size in value.type.shape or ():
+            if atom := dims.as_atom(size):
+                facts.declare(atom)
+    return facts

@@ -2,43 +2,36 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from copy import copy
 
 from attrs import evolve
 
 from ir.dims.bounds import Bounds
-from ir.dims.conditions import Condition, Relation, at_most, equal
+from ir.dims.conditions import Condition, Relation, at_most
 from ir.dims.functions import substitute
 from ir.dims.polynomial import (
     Atom,
     Dim,
     Kind,
     Size,
-    as_atom,
     constant_term,
-    divide_exactly,
     from_atom,
-    from_terms,
-    lone_functions,
     terms_of,
-    total,
     variables_of,
 )
 from ir.dims.restating import exact_quotient, plainest
+from ir.dims.tidying import multiplied_out, tidied
 
 
 class Facts:
-    """A growing set of assumed conditions.
-
-    Fields are rebound, never changed in place, so that branches stay apart.
-    """
+    """A growing set of assumed conditions."""
 
     def __init__(self) -> None:
         self._age: dict[Atom, int] = {}
-        self._assumed: frozenset[Condition] = frozenset()
+        self._assumed: set[Condition] = set()
         self._replacements: dict[Atom, Size] = {}
+        self._in_solutions: set[Atom] = set()  # the variables that replacements bring in
         self._exact_quotients: tuple[Atom, ...] = ()
         self._bounds = Bounds()
         self._simplified: dict[Dim, Size] = {}
@@ -46,7 +39,9 @@ class Facts:
 
     def branch(self) -> Facts:
         """A copy for a subgraph: what is assumed there holds only if it runs."""
-        return copy(self)
+        branch = copy(self)
+        branch._assumed, branch._replacements = set(self._assumed), dict(self._replacements)
+        return branch
 
     def declare(self, variable: Atom) -> None:
         """Of two equal symbols, the one declared first is kept."""
@@ -60,8 +55,8 @@ class Facts:
             if plain != size:  # a rebuilt atom may itself have a replacement
                 plain = substitute(plain, self._replacements, self._bounds)
             for quotient in self._exact_quotients:
-                plain = _multiplied_out(plain, quotient)
-            plain = self._simplified[size] = _rejoined(plain, self._bounds)
+                plain = multiplied_out(plain, quotient)
+            plain = self._simplified[size] = tidied(plain, self._bounds)
         return plain
 
     def decide(self, condition: Condition) -> bool | None:
@@ -88,7 +83,7 @@ class Facts:
 
     def assume(self, condition: Condition) -> None:
         condition = self.restate(condition)
-        self._assumed |= {condition}
+        self._assumed.add(condition)
         gap = condition.right - condition.left
         if isinstance(gap, Dim) and condition.relation is Relation.AT_MOST:
             self._assume_nonnegative(gap)
@@ -138,8 +133,11 @@ class Facts:
 
     def _replace(self, atom: Atom, solution: Size) -> None:
         solved = {atom: solution}
-        updated = {old: substitute(new, solved) for old, new in self._replacements.items()}
-        self._replacements = updated | solved
+        if atom.variables <= self._in_solutions:
+            for old, new in self._replacements.items():
+                self._replacements[old] = substitute(new, solved)
+        self._replacements |= solved
+        self._in_solutions |= variables_of(solution)
 
     def _inherit(self, atom: Atom, solution: Size) -> None:
         """What was known of an atom is now known of the formula that replaces it."""
@@ -154,30 +152,3 @@ class Facts:
 
     def _unwelcome(self, variable: Atom) -> tuple[bool, int]:
         return variable.kind is Kind.ELEMENT, self._age.get(variable, len(self._age))
-
-
-def _multiplied_out(size: Size, quotient: Atom) -> Size:
-    """``4*(n//4)`` as ``n``, where the division is known to be exact."""
-    dividend, divisor = quotient.args
-    whole = divisor * from_atom(quotient)
-    if not isinstance(whole, Dim):
-        return size
-    terms = [from_terms([term]) for term in terms_of(size)]
-    factors = [divide_exactly(term, whole) for term in terms]
-    pairs = zip(terms, factors, strict=True)
-    return total(term if factor is None else factor * dividend for term, factor in pairs)
-
-
-def _rejoined(size: Size, bounds: Bounds) -> Size:
-    """Two parts that make a whole, as ``min(n, 1) + max(n - 1, 0)`` does, as that whole."""
-    if as_atom(size) or len(parts := list(lone_functions(size))) != 2:
-        return size
-    (one, one_times, _), (other, other_times, _) = parts
-    rest = size - one_times * from_atom(one) - other_times * from_atom(other)
-    guesses: list[Size] = []
-    if {one.kind, other.kind} <= {Kind.MIN, Kind.MAX}:
-        pairs = itertools.product(one.args, other.args)
-        guesses = [one_times * a + other_times * b for a, b in pairs]
-    elif one.kind is other.kind is Kind.FLOORDIV and one.args[1] == other.args[1] == 2:
-        guesses = [(one_times * one.args[0] + other_times * other.args[0]) // 2]
-    return next((rest + g for g in guesses if equal(rest + g, size).decide(bounds)), size)

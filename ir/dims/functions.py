@@ -14,8 +14,10 @@ from ir.dims.polynomial import (
     as_atom,
     content,
     divide_exactly,
+    floor_div,
     from_atom,
     product,
+    sides,
     sort_key,
     total,
 )
@@ -42,7 +44,9 @@ def broadcast(*sizes: Size, bounds: Bounds = UNCONSTRAINED) -> Size:
             return size
     if len(distinct) == 2:
         for small, large in (distinct, distinct[::-1]):
-            if bounds.at_most(1, small) and bounds.at_most(small, large):
+            if bounds.at_most(small, large) and (
+                bounds.at_most(1, small) or bounds.at_most(large, small)
+            ):
                 return large
     return _combine(Kind.BROADCAST, distinct or [1])
 
@@ -75,7 +79,7 @@ def where(
         return otherwise
     if bounds.at_most(a, b + 1) and _agree_where_zero(then, otherwise, a - b - 1):
         return then
-    return from_atom(Atom(Kind.IF_AT_MOST, (a, b, then, otherwise)))
+    return from_atom(Atom(Kind.IF_AT_MOST, (*sides(b - a), then, otherwise)))
 
 
 def _agree_where_zero(one: Size, other: Size, zero: Size) -> bool:
@@ -117,12 +121,13 @@ def from_end(index: Size, length: Size) -> Size:
 
 
 def ceil_div(a: Size, b: Size) -> Size:
-    return where(at_most(0, b), (a + b - 1) // b, (a + b + 1) // b)
+    return where(at_most(0, b), floor_div(a + b - 1, b), floor_div(a + b + 1, b))
 
 
 def trunc_div(a: Size, b: Size) -> Size:
     """Division that rounds towards zero, as integer tensors divide."""
-    return where(at_most(0, a * b), a // b, -(-a // b))
+    sign = a * b // (content(a * b) or 1)
+    return where(at_most(0, sign), floor_div(a, b), -floor_div(-a, b))
 
 
 def substitute(size: Size, values: Mapping[Atom, Size], bounds: Bounds = UNCONSTRAINED) -> Size:
@@ -143,7 +148,7 @@ def _substitute_atom(atom: Atom, values: Mapping[Atom, Size], bounds: Bounds) ->
     args = [substitute(arg, values, bounds) for arg in atom.args]
     match atom.kind:
         case Kind.FLOORDIV:
-            return _settled(args[0] // args[1], bounds)
+            return _settled(floor_div(*args), bounds)
         case Kind.MIN:
             return minimum(*args, bounds=bounds)
         case Kind.MAX:

@@ -11,6 +11,9 @@ from typing import NoReturn, TypeAlias
 
 from attrs import field, frozen
 
+FEW_TERMS = 16
+"""A longer sum is not searched for identities."""
+
 
 class Kind(Enum):
     """What an atom stands for."""
@@ -218,10 +221,19 @@ def content(size: Size) -> int:
     return math.gcd(*(coefficient for _, coefficient in terms_of(size)))
 
 
+def sides(gap: Size) -> tuple[Size, Size]:
+    """What is subtracted, and what is added."""
+    added = from_terms(term for term in terms_of(gap) if term[1] > 0)
+    return added - gap, added
+
+
 def lone_functions(size: Size) -> Iterator[tuple[Atom, int, Size]]:
-    """Each way to read ``size`` as ``coefficient*atom + rest``, for an atom with arguments."""
+    """Each way to read ``size`` as ``coefficient*atom + rest``, for an atom with arguments.
+
+    A long sum has none, since to try each of its terms would take quadratic time.
+    """
     terms = terms_of(size)
-    for index, (monomial, coefficient) in enumerate(terms):
+    for index, (monomial, coefficient) in enumerate(terms if len(terms) <= FEW_TERMS else ()):
         if len(monomial) == 1 and monomial[0].args:
             yield monomial[0], coefficient, from_terms((*terms[:index], *terms[index + 1 :]))
 
@@ -272,10 +284,9 @@ def _divide_by_constant(a: Dim, divisor: int) -> Size:
     common = math.gcd(divisor, *(c for monomial, c in rest.terms if monomial))
     rest = from_terms((monomial, c // common) for monomial, c in rest.terms)
     divisor //= common
-    for monomial, coefficient in terms_of(rest):
-        match monomial, coefficient:
-            case (Atom(Kind.FLOORDIV, (inner, int(by))) as nested,), 1:
-                return whole + floor_div(inner + by * (rest - from_atom(nested)), by * divisor)
+    match [term for term in terms_of(rest) if any(atom.args for atom in term[0])]:
+        case [((Atom(Kind.FLOORDIV, (inner, int(by))) as nested,), 1)]:
+            return whole + floor_div(inner + by * (rest - from_atom(nested)), by * divisor)
     return whole + from_atom(Atom(Kind.FLOORDIV, (rest, divisor)))
 
 

@@ -12,8 +12,8 @@ from ir.dims.polynomial import (
     constant_term,
     content,
     from_atom,
-    from_terms,
     lone_functions,
+    sides,
     sort_key,
     terms_of,
 )
@@ -24,7 +24,7 @@ def plainest(condition: Condition, bounds: Bounds) -> Condition:
     left, right = condition.left, condition.right
     match condition.relation:
         case Relation.AT_MOST:
-            return at_most(*_sides(_solved(right - left, bounds)))
+            return at_most(*sides(_solved(right - left, bounds)))
         case Relation.EQUAL:
             return _equality(left, right, bounds)
     return _broadcast(left, right, bounds)
@@ -50,12 +50,6 @@ def _solved(gap: Size, bounds: Bounds) -> Size:
     return gap
 
 
-def _sides(gap: Size) -> tuple[Size, Size]:
-    """What is subtracted, and what is added."""
-    added = from_terms(term for term in terms_of(gap) if term[1] > 0)
-    return added - gap, added
-
-
 def _equality(left: Size, right: Size, bounds: Bounds) -> Condition:
     gap = left - right
     if isinstance(gap, int):
@@ -74,7 +68,7 @@ def _equality(left: Size, right: Size, bounds: Bounds) -> Condition:
             doubtful = [case for case in cases if not bounds.at_most(1, direction * case)]
             if len(doubtful) == 1:
                 return _equality(doubtful[0], 0, bounds)
-    return equal(*sorted(_sides(gap), key=sort_key))
+    return equal(*sorted(sides(gap), key=sort_key))
 
 
 def exact_quotient(zero: Size) -> Atom | None:
@@ -94,7 +88,7 @@ def _broadcast(left: Size, right: Size, bounds: Bounds) -> Condition:
         return equal(size, 1).decide(bounds) is False
 
     for capped, size in ((left, right), (right, left)):
-        if (limit := _cap_on(capped, size)) is not None and never_one(limit):
+        if (limit := _cap_on(capped, size)) is not None and bounds.at_most(2, limit):
             return plainest(at_most(size, limit), bounds)
     if never_one(left) and never_one(right):
         return _equality(left, right, bounds)

@@ -6,19 +6,23 @@ The normal form suits comparison, not reading: it holds ``(n - 80)//320`` as
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from ir.dims.polynomial import (
+    FEW_TERMS,
     Atom,
     Dim,
     Kind,
+    Monomial,
     Size,
     common_factor,
     divide_exactly,
     from_atom,
+    from_terms,
     lone_functions,
     terms_of,
     without_factor,
@@ -50,18 +54,33 @@ def spell(size: Size) -> str:
 def _formula(size: Size) -> _Text:
     if isinstance(size, int):
         return _Text(str(size), _Binding.WORD if size >= 0 else _Binding.SUM)
-    if len(size.terms) > 1:
+    if 1 < len(size.terms) <= FEW_TERMS:
         for shorter in _as_one_division(size):
             return shorter
         shared, number = common_factor(size.terms)
-        if shared:
-            rest = _formula(without_factor(size, (shared, number)))
-            return _sum([(number, [*map(_atom, shared), rest])])
-    return _sum(_summands(size))
+        sums = _factors(without_factor(size, (shared, number)))
+        if shared or len(sums) > 1:
+            return _sum([(number, [*_powers(shared), *map(_formula, sums)])])
+    return _sum([(number, _powers(monomial)) for monomial, number in size.terms])
 
 
-def _summands(size: Size) -> list[tuple[int, list[_Text]]]:
-    return [(number, list(map(_atom, monomial))) for monomial, number in terms_of(size)]
+def _factors(size: Size) -> list[Size]:
+    """``h*w + h + w + 1`` as ``h + 1`` and ``w + 1``: what multiplies one atom may divide all."""
+    terms = terms_of(size)
+    for atom in terms[0][0] if 4 <= len(terms) <= FEW_TERMS else ():
+        beside = from_terms(term for term in terms if atom in term[0])
+        factor = without_factor(beside, common_factor(terms_of(beside)))
+        if isinstance(factor, Dim) and isinstance(other := divide_exactly(size, factor), Dim):
+            return [*_factors(other), *_factors(factor)]
+    return [size]
+
+
+def _powers(monomial: Monomial) -> list[_Text]:
+    def power(base: _Text, exponent: int) -> _Text:
+        text = f"{base.needing(_Binding.WORD)}**{exponent}"
+        return base if exponent == 1 else _Text(text, _Binding.PRODUCT)
+
+    return [power(_atom(atom), exponent) for atom, exponent in Counter(monomial).items()]
 
 
 def _as_one_division(size: Dim) -> Iterator[_Text]:

@@ -128,7 +128,7 @@ class Nonzero(Op):
     def infer(self, b: Emitter, mask: Value) -> Type:
         if mask.rank != 1 or mask.dtype != np.bool_:
             raise TypingError(f"nonzero takes a bool vector, not {mask.type}")
-        return TensorType(INT64, [VARYING])
+        return TensorType(INT64, [dims.minimum(VARYING, mask.shape[0])])
 
     def evaluate(self, mask: Array) -> Array:
         return np.flatnonzero(mask).astype(INT64, copy=False)

@@ -29,7 +29,10 @@ def convolve(b: Builder, node: Node, x: Value, w: Value, bias: Value | None) -> 
     x, w, sizes = _with_kernel_shape(b, node, x, w)
     x, window = read_window(node, x, sizes).made_static(b, x)
     op = Conv(groups=positive(node, "group", 1), **window.geometry)
-    return b.emit(op, x, w, _bias_or_zeros(b, bias, w.shape[:1], x))
+    y = b.emit(op, x, w, _bias_or_zeros(b, bias, w.shape[:1], x))
+    for count in y.shape[2:]:  # as onnxruntime and PyTorch demand
+        b.require(dims.at_most(1, count), f"the kernel must fit in {x.type} and its padding")
+    return y
 
 
 def _with_kernel_shape(b: Builder, node: Node, x: Value, w: Value) -> tuple[Value, Value, Shape]:

@@ -9,9 +9,9 @@ from ir.dims import Size
 from ir.ops.reduce import PROD, SUM
 from ir.ops.rules import replaced, require_rank
 from opsets import Node, translates
-from opsets.errors import InvalidModelError
 
 _ONE_WILDCARD = "the target shape may have only one -1"
+_AS_WRITTEN = "a computed size in the target shape is taken as written"
 
 
 @translates("Reshape", 1)
@@ -33,10 +33,16 @@ def _reshape(b: Builder, x: Value, target: Value, allow_zero: bool) -> Value:
     if target.tensor.static_size is None:
         return b.reshape(x, _resolve_at_run_time(b, x, target, allow_zero))
     sizes = list(b.sizes(target))
-    if allow_zero and 0 in sizes and -1 in sizes:
-        raise InvalidModelError("with allowzero, the target shape cannot have both 0 and -1")
+    if allow_zero and 0 in sizes:
+        reason = "with allowzero, the target shape cannot have both 0 and -1"
+        b.require(dims.equal(sizes.count(-1), 0), reason)
+    elif not allow_zero:
+        sizes = [_copy_if_zero(b, x, axis, 0) if s == 0 else s for axis, s in enumerate(sizes)]
     if (deduced := _deduced(b, x, sizes, allow_zero)) is not None:
         return b.reshape(x, deduced)
+    for size in sizes:
+        if isinstance(size, dims.Dim) and not _is_chosen_at_run_time(size):
+            b.require(dims.at_most(0, size), f"{_AS_WRITTEN}, so {size} cannot be negative")
     if not allow_zero:
         sizes = [_copy_if_zero(b, x, axis, size) for axis, size in enumerate(sizes)]
     return b.reshape(x, _fill_wildcard(b, x, sizes))
@@ -89,7 +95,7 @@ def _copy_if_zero(b: Builder, x: Value, axis: int, size: Size) -> Size:
     if size in (0, copied) or _is_chosen_at_run_time(size) or dims.reads_data(old):
         return copied
     if not b.decide(dims.at_most(old, size)):
-        reason = f"a computed 0 in the target shape would copy axis {axis} of {x.type}"
+        reason = f"{_AS_WRITTEN}, but a 0 would copy axis {axis} of {x.type}"
         b.require(dims.at_most(dims.minimum(old, 1), size), reason)
     return size
 
@@ -104,8 +110,9 @@ def _fill_wildcard(b: Builder, x: Value, sizes: Sequence[Size]) -> list[Size]:
     b.require(dims.at_most(dims.total(wild), 1), _ONE_WILDCARD)
     pairs = [(dims.equal(flag, 1), size) for flag, size in zip(wild, sizes, strict=True)]
     others = dims.product(dims.where(is_wild, 1, size) for is_wild, size in pairs)
-    if others == 0:
-        raise InvalidModelError("-1 is ambiguous beside a size of 0")
+    if others == 0:  # a demand and not an error, since a branch that has it may never run
+        b.require(dims.equal(dims.total(wild), 0), "-1 is ambiguous beside a size of 0")
+        return [dims.maximum(size, 0) for size in sizes]
     rest = _what_is_left(b, x, others) if 1 in wild else b.size(b.count(x)) // others
     return [dims.where(is_wild, rest, size) for is_wild, size in pairs]
 

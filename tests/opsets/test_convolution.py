@@ -82,10 +82,17 @@ def test_conv_agrees_with_the_definition_and_onnxruntime(version, placed, batch,
     x, w = noise(batch, groups * depth, *lengths), noise(groups * width, depth, *sizes)
     rest = [w, noise(len(w))] if biased else [w]
     expected = convolved(x, *rest, **attributes)
+    if not all(expected.shape[2:]):
+        with pytest.raises(ir.InputError, match="must fit"):
+            run("Conv", version, [symbolic(x), *rest], **attributes)
+        return
     check("Conv", version, [x, *rest], expected, **attributes)
     check("Conv", version, [symbolic(x), *rest], expected, constant=[1], **attributes)
     dilated_same = "dilations" in attributes and "SAME" in attributes["auto_pad"]
-    if all(lengths) and all(expected.shape[2:]) and not dilated_same:  # else it refuses
+    sparse_same = (
+        "SAME" in attributes["auto_pad"] and max(np.subtract(attributes["strides"], sizes)) > 1
+    )
+    if all(lengths) and not dilated_same and not sparse_same:  # it refuses, or pads negatively
         assert_onnxruntime_gives(expected, "Conv", version, [x, *rest], **attributes)
 
 
@@ -159,7 +166,7 @@ def test_lengths_are_plain_formulas(operator, attributes, length, ops):
     model, _ = node_model(operator, 22, [symbolic(ROW, False), TAPS], constant=[1], **attributes)
     graph = frontend.convert(model)
     assert str(graph.outputs["y0"].type) == f"float[N, 1, {length}]"
-    assert not graph.constraints
+    assert list(map(str, graph.constraints)) == (["1 <= H"] if operator == "Conv" else [])
     assert ops in (None, sum(bool(node.inputs) for node in graph.nodes))
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import frontend
 import ir
-from tests.opsets.test_slicing import agree, tensors
+from tests.opsets.test_slicing import agree, check_both, tensors
 from tests.support import Fed, check, every_version, run
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -20,27 +20,27 @@ i64, f32 = np.int64, np.float32
 @pytest.mark.parametrize("declared", [X.shape, None])
 @pytest.mark.parametrize("indices", [i64(-1), np.int32([[2, 0], [-3, 1]]), i64([])])
 def test_gather(version, declared, indices):
-    check("Gather", version, [Fed(X, declared), indices], X[:, indices], axis=-2)
+    check_both("Gather", version, [Fed(X, declared), indices], X[:, indices], axis=-2)
 
 
 @every_version("GatherElements")
 def test_gather_elements(version):
     indices = i64([[[2, -1], [0, 1]]])
-    check("GatherElements", version, [SYMBOLIC, indices], f32([[[8, 9], [0, 5]]]), axis=1)
+    check_both("GatherElements", version, [SYMBOLIC, indices], f32([[[8, 9], [0, 5]]]), axis=1)
 
 
 @every_version("GatherND")
 def test_gather_nd(version):
     indices = i64([[1, -1], [0, 2]])
-    check("GatherND", version, [SYMBOLIC, indices], X[[1, 0], [2, 2]])
+    check_both("GatherND", version, [SYMBOLIC, indices], X[[1, 0], [2, 2]])
     if version > 11:
-        check("GatherND", version, [SYMBOLIC, indices], f32([7, 14]), batch_dims=1)
+        check_both("GatherND", version, [SYMBOLIC, indices], f32([7, 14]), batch_dims=1)
 
 
 @every_version("Scatter")
 def test_scatter(version):
     inputs = [f32([[1, 2, 3]]), i64([[-1, 0]]), f32([[8, 9]])]
-    check("Scatter", version, inputs, f32([[9, 2, 8]]), axis=1)
+    check_both("Scatter", version, inputs, f32([[9, 2, 8]]), axis=1)
 
 
 REDUCTIONS = {"add": (16, 9), "mul": (16, 24), "max": (18, 4), "min": (18, 2), "mean": (29, 3)}
@@ -50,11 +50,11 @@ REDUCTIONS = {"add": (16, 9), "mul": (16, 24), "max": (18, 4), "min": (18, 2), "
 @pytest.mark.parametrize(("operator", "shape"), [("ScatterElements", -1), ("ScatterND", (-1, 1))])
 def test_scatter_with_each_reduction(version, operator, shape):
     x = Fed(f32([1, 3]), ("n",))
-    check(operator, version, [x, i64([-1]).reshape(shape), f32([7])], f32([1, 7]))
+    check_both(operator, version, [x, i64([-1]).reshape(shape), f32([7])], f32([1, 7]))
     inputs = [x, i64([1, -1]).reshape(shape), f32([2, 4])]
     for reduction, (since, expected) in REDUCTIONS.items():
         if version >= since:
-            check(operator, version, inputs, f32([1, expected]), reduction=reduction)
+            check_both(operator, version, inputs, f32([1, expected]), reduction=reduction)
         else:
             with pytest.raises(frontend.InvalidModelError, match="reduction"):
                 run(operator, version, inputs, reduction=reduction)
@@ -89,18 +89,20 @@ def test_an_empty_index_tuple_names_the_whole_tensor():
 @every_version("TensorScatter")
 def test_tensor_scatter(version):
     cache, update = Fed(np.zeros((2, 3), f32), ("n", "room")), f32([[1, 2], [3, 4]])
-    check("TensorScatter", version, [cache, update], f32([[1, 2, 0], [3, 4, 0]]), axis=1)
+    check_both("TensorScatter", version, [cache, update], f32([[1, 2, 0], [3, 4, 0]]), axis=1)
     inputs = [cache, update, i64([1, 5])]
-    check("TensorScatter", version, inputs, f32([[0, 1, 2], [4, 0, 3]]), axis=1, mode="circular")
+    check_both(
+        "TensorScatter", version, inputs, f32([[0, 1, 2], [4, 0, 3]]), axis=1, mode="circular"
+    )
 
 
 @every_version("Compress")
 @pytest.mark.parametrize("declared", [("a", "b", "c"), None])
 def test_compress(version, declared):
     x, condition = Fed(X, declared), np.array([False, True, True])
-    check("Compress", version, [x, condition], f32([1, 2]))
-    check("Compress", version, [x, condition], X[..., 1:3], axis=2)
-    check("Compress", version, [x, condition], X[1:], axis=0)  # the excess is ignored
+    check_both("Compress", version, [x, condition], f32([1, 2]))
+    check_both("Compress", version, [x, condition], X[..., 1:3], axis=2)
+    check_both("Compress", version, [x, condition], X[1:], axis=0)  # the excess is ignored
 
 
 @every_version("NonZero")
@@ -117,8 +119,8 @@ def test_non_zero(version, x):
 def test_reverse_sequence(version):
     expected = np.stack([X[0, [1, 0, 2]], X[1]])
     inputs = [SYMBOLIC, i64([2, 0])]
-    check("ReverseSequence", version, inputs, expected, batch_axis=0, time_axis=1)
-    check("ReverseSequence", version, [X.swapaxes(0, 1), inputs[1]], expected.swapaxes(0, 1))
+    check_both("ReverseSequence", version, inputs, expected, batch_axis=0, time_axis=1)
+    check_both("ReverseSequence", version, [X.swapaxes(0, 1), inputs[1]], expected.swapaxes(0, 1))
 
 
 @pytest.mark.parametrize("constant", [(), (0, 1, 2)])
@@ -144,6 +146,9 @@ def test_an_index_out_of_range(operator, operands, constant):
 
 
 def indices_into(draw, size, shape):
+    if size == 0:
+        assume(0 in shape)
+        return np.zeros(shape, i64)
     return draw(arrays(i64, shape, elements=st.integers(-size, size - 1), fill=st.nothing()))
 
 
@@ -161,7 +166,7 @@ def updates_for(shape, reduction):
 
 
 @settings(max_examples=25)
-@given(st.data(), tensors(1), SHAPES, st.sampled_from([1, 11, 13]), CONSTANT)
+@given(st.data(), tensors(), SHAPES, st.sampled_from([1, 11, 13]), CONSTANT)
 def test_gather_agrees_with_onnxruntime(data, x, shape, version, constant):
     axis = data.draw(st.integers(-x.array.ndim, x.array.ndim - 1))
     indices = indices_into(data.draw, x.array.shape[axis], shape)
@@ -169,20 +174,22 @@ def test_gather_agrees_with_onnxruntime(data, x, shape, version, constant):
 
 
 @settings(max_examples=30)
-@given(st.data(), tensors(1), SCATTERS, CONSTANT)
+@given(st.data(), tensors(), SCATTERS, CONSTANT)
 def test_elements_agree_with_onnxruntime(data, x, scatter, constant):
     (version, reduction), sizes = scatter, x.array.shape
     axis = data.draw(st.integers(-len(sizes), len(sizes) - 1))
-    shape = [data.draw(st.integers(1, size)) for size in sizes]
+    shape = [data.draw(st.integers(min(size, 1), size)) for size in sizes]
     shape[axis] = data.draw(st.integers(0, 5))
     indices = indices_into(data.draw, sizes[axis], shape)
     agree("GatherElements", version, [x, indices], constant, axis=axis)
     inputs = [x, indices, updates_for(shape, reduction)]
     agree("ScatterElements", version, inputs, constant, axis=axis, reduction=reduction)
+    if reduction is None:
+        agree("Scatter", 9, inputs, constant, axis=axis % len(sizes))
 
 
 @settings(max_examples=30)
-@given(st.data(), tensors(1), SHAPES, SCATTERS, CONSTANT)
+@given(st.data(), tensors(), SHAPES, SCATTERS, CONSTANT)
 def test_nd_agrees_with_onnxruntime(data, x, shape, scatter, constant):
     (version, reduction), sizes = scatter, x.array.shape
     last = data.draw(st.integers(1, len(sizes)))

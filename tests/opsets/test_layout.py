@@ -7,6 +7,7 @@ from onnx.numpy_helper import from_array
 
 import frontend
 import ir
+from tests.opsets.test_slicing import check_both
 from tests.support import Fed, check, check_model, every_version, from_text, node_model, run
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -34,7 +35,13 @@ def test_concat(version, declared):
     for part in (X[:, :2] + 50, X[:, :0]):
         expected = np.concatenate([X, part], 1)
         attributes = {} if version == 1 else {"axis": -2}
-        check("Concat", version, [Fed(X, declared), Fed(part, other)], expected, **attributes)
+        check_both("Concat", version, [Fed(X, declared), Fed(part, other)], expected, **attributes)
+
+
+@pytest.mark.parametrize("shape", [(0,), (1, 0, 4)])
+def test_concat_skips_an_empty_start_of_a_cache(shape):
+    graph = check("Concat", 13, [np.zeros(shape, X.dtype), Fed(X, ("a", "b", 4))], X, axis=-2)
+    assert not graph.constraints
 
 
 def test_concat_without_a_rank_still_compares_shapes():
@@ -47,15 +54,15 @@ def test_concat_without_a_rank_still_compares_shapes():
 def test_split(version, declared):
     x, parts = Fed(X, declared), (X[..., :1], X[..., :0], X[..., 1:])
     halves = {"num_outputs": 2} if version >= 18 else {}
-    check("Split", version, [x], (X[:1], X[1:]), **halves)
+    check_both("Split", version, [x], (X[:1], X[1:]), **halves)
     if version < 13:
-        check("Split", version, [x], parts, axis=2, split=[1, 0, 3])
+        check_both("Split", version, [x], parts, axis=2, split=[1, 0, 3])
     else:
         check_operand("Split", version, x, [1, 0, 3], parts, axis=-1)
 
 
 def test_split_1_takes_lengths_as_floats():
-    check("Split", 1, [X, np.float32([1, 2])], (X[:, :1], X[:, 1:]), axis=1)
+    check_both("Split", 1, [X, np.float32([1, 2])], (X[:, :1], X[:, 1:]), axis=1)
 
 
 def test_only_split_18_makes_a_shorter_last_part():
@@ -115,7 +122,7 @@ def test_expand(version, declared, target):
 def test_tile(version):
     x = Fed(X, ("a", 3, "c"))
     if version == 1:
-        check("Tile", 1, [x, np.float32(2), np.float32(1)], np.tile(X, (1, 2, 1)))
+        check_both("Tile", 1, [x, np.float32(2), np.float32(1)], np.tile(X, (1, 2, 1)))
         return
     check_operand("Tile", version, x, [1, 0, 2], np.tile(X, (1, 0, 2)))
     graph = check_operand("Tile", version, x, [2, 1, 3], np.tile(X, (2, 1, 3)))

@@ -59,6 +59,14 @@ def some_axes(draw, rank):
     return [axis - rank * draw(st.booleans()) for axis in axes]
 
 
+def check_both(operator, version, inputs, expected, **attributes):
+    """With the operands after the first fed, and with them constant."""
+    check(operator, version, inputs, expected, **attributes)
+    bare = [x.array if isinstance(x, Fed) else x for x in inputs[1:]]
+    constant = range(1, len(inputs))
+    check(operator, version, [inputs[0], *bare], expected, constant=constant, **attributes)
+
+
 def agree(operator, version, inputs, constant, **attributes):
     (expected,) = onnxruntime_outputs(*node_model(operator, version, inputs, **attributes))
     check(operator, version, inputs, expected, constant=constant, **attributes)
@@ -79,6 +87,14 @@ def test_slice_agrees_with_onnxruntime(data, x, version, constant):
     agree("Slice", version, [x, starts, ends, i64(axes), steps], constant)
 
 
+@settings(max_examples=15)
+@given(st.data(), tensors())
+def test_slice_1_agrees_with_onnxruntime(data, x):
+    axes = sorted(axis % x.array.ndim for axis in some_axes(data.draw, x.array.ndim))
+    starts, ends = ([data.draw(st.integers(-6, 6)) for _ in axes] for _ in "se")
+    agree("Slice", 9, [x], (), starts=starts, ends=ends, axes=axes)
+
+
 @every_version("Pad")
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect"])
 def test_pad(version, mode):
@@ -90,6 +106,7 @@ def test_pad(version, mode):
         graph = check("Pad", version, [x], expected, mode=mode, value=9.0, **listed)
     else:
         inputs = [x, i64(pads), np.float32(9)]
+        check("Pad", version, inputs, expected, mode=mode)
         graph = check("Pad", version, inputs, expected, mode=mode, constant=[1])
     assert str(graph.outputs["y0"].type) == "float[a + 3, b + 3]"
 
@@ -120,7 +137,7 @@ def test_an_empty_axis_has_no_edge():
 
 
 @settings(max_examples=60)
-@given(st.data(), st.sampled_from([11, 13, 18, 19, 21]), CONSTANT)
+@given(st.data(), st.sampled_from([10, 11, 13, 18, 19, 21, 23, 24, 25]), CONSTANT)
 def test_pad_agrees_with_onnxruntime(data, version, constant):
     mode = data.draw(st.sampled_from(["constant", "edge", "reflect", "wrap"][: 3 + (version > 18)]))
     least = int(mode != "constant")
@@ -133,5 +150,9 @@ def test_pad_agrees_with_onnxruntime(data, version, constant):
         back = data.draw(st.integers(0, size - least - front))
         widest = size - front - back - 1 if mode == "reflect" else 3  # onnxruntime's limit
         margins.append([-cut or data.draw(st.integers(0, widest)) for cut in (front, back)])
-    inputs = [x, i64(margins).T.ravel(), np.float32(-1), *[np.int32(axes)] * (version >= 18)]
-    agree("Pad", version, inputs, constant, mode=mode)
+    pads = i64(margins).T.ravel()
+    if version < 11:
+        agree("Pad", version, [x], (), mode=mode, pads=pads.tolist(), value=-1.0)
+    else:
+        inputs = [x, pads, np.float32(-1), *[np.int32(axes)] * (version >= 18)]
+        agree("Pad", version, inputs, constant, mode=mode)

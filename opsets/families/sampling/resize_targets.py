@@ -58,9 +58,10 @@ def by_sizes(
         b.require(dims.at_most(0, size), "sizes cannot be negative")
     if aspect is AspectRatio.STRETCH:
         for size, length in ratios:
-            grows_from_nothing = dims.where(dims.equal(length, 0), size, 0)
             if not _multiple_of(b, size, length):
-                b.require(dims.equal(grows_from_nothing, 0), "an empty axis cannot be enlarged")
+                b.require(
+                    dims.at_most(dims.minimum(size, 1), length), "an empty axis cannot be enlarged"
+                )
         return [_exact_target(b, size, size, length) for size, length in ratios]
     top, bottom = _common_ratio(ratios, aspect)
     rounded = [(2 * top * length + bottom) // (2 * bottom) for length in lengths]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from ir import Builder, Value, dims
+from ir.dims import Size
 from ir.dtypes import BOOL, STRING
 from ir.errors import UnknownRankError
-from ir.ops.index import TakeAlong
-from ir.ops.layout import Broadcast
+from ir.ops.elementwise import Add, Not
+from ir.ops.index import Nonzero, TakeAlong
+from ir.ops.layout import Broadcast, Reshape
 from ir.ops.reduce import PROD
 from ir.ops.rules import require_rank, require_shape
+from ir.ops.sizes import Iota
 from opsets import Node, translates
 from opsets.common import flat
 from opsets.errors import InvalidModelError
@@ -19,7 +22,30 @@ from opsets.families.tensors.unranked import along_axis
 @translates("Gather", 1, 11, 13)
 def gather(b: Builder, node: Node) -> Value:
     x, indices = node.inputs
-    return along_axis(b, x, node.integer("axis"), lambda x, axis: b.take(x, indices, axis))
+
+    def take(x: Value, axis: int) -> Value:
+        if (rows := _rows_needed(b, indices)) is not None:
+            b.require(dims.at_most(rows, x.shape[axis]), f"the positions must lie within {x.type}")
+        return b.take(x, indices, axis)
+
+    return along_axis(b, x, node.integer("axis"), take)
+
+
+def _rows_needed(b: Builder, indices: Value) -> Size | None:
+    """How long a table must be, if the indices count up from an offset, as positions do."""
+    offset: Size = 0
+    while isinstance(indices.producer.op, Reshape | Add):
+        moved, *added = indices.producer.inputs
+        if isinstance(indices.producer.op, Add):
+            (step,) = added
+            if step.tensor.static_size != 1 or (step.constant is None and not b.is_symbolic(step)):
+                return None
+            offset += b.size(step)
+        indices = moved
+    if not isinstance(indices.producer.op, Iota) or not b.knows(offset):
+        return None
+    (count,) = indices.shape
+    return dims.where(dims.equal(count, 0), 0, offset + count)
 
 
 @translates("GatherElements", 11, 13)
@@ -76,7 +102,13 @@ def _flat_positions(b: Builder, x: Value) -> Value:
     fill = x.producer.inputs[0].constant if isinstance(x.producer.op, Broadcast) else None
     if fill is not None and fill.size == 1 and fill.all():
         return b.iota(b.count(x))
-    return b.nonzero(flat(b, b.ne(x, zero(b, STRING)) if x.dtype == STRING else b.cast(x, BOOL)))
+    mask = b.ne(x, zero(b, STRING)) if x.dtype == STRING else b.cast(x, BOOL)
+    # A mask and its opposite share one symbol, since their counts add up to the whole.
+    is_negated = isinstance(mask.producer.op, Not)
+    opposite = flat(b, mask.producer.inputs[0] if is_negated else b.not_(mask))
+    if others := b.emitted(Nonzero(), opposite):
+        return b.slice(b.argsort(opposite, 0), 0, 0, opposite.shape[0] - others[0].shape[0])
+    return b.nonzero(flat(b, mask))
 
 
 @translates("ReverseSequence", 10, 28)

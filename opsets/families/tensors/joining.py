@@ -14,8 +14,15 @@ from opsets.families.tensors.unranked import along_shared_axis
 
 @translates("Concat", 1, 4, 11, 13)
 def concat(b: Builder, node: Node) -> Value:
-    parts, axis = of_one_rank(b, node.inputs), node.integer("axis", 1)
+    axis = node.integer("axis", 1)
+    parts = of_one_rank(b, [x for x in node.inputs if not _adds_nothing(x, axis)] or node.inputs)
     return along_shared_axis(b, parts, axis, lambda parts, axis: [b.concat(parts, axis)])[0]
+
+
+def _adds_nothing(x: Value, axis: int) -> bool:
+    """Exporters start a cache from such a tensor, and do not mind its other sizes or its rank."""
+    shape = x.type.shape or ()
+    return shape == (0,) or (-len(shape) <= axis < len(shape) and shape[axis] == 0)
 
 
 @translates("Split", 1, 2, 11, 13)

@@ -79,10 +79,10 @@ def range_(b: Builder, node: Node) -> Value:
 
 
 def _range_length(b: Builder, start: Value, limit: Value, delta: Value) -> Size:
-    if delta.constant is not None and delta.constant == 0:
-        raise InvalidModelError("delta cannot be 0")
     if delta.constant is None:
         b.check(b.ne(delta, 0), "delta cannot be 0")
+    else:
+        b.require(dims.at_most(1, int(delta.constant != 0)), "delta cannot be 0")
     if delta.dtype in FLOATS:
         count = b.size(b.cast(b.ceil(b.div(b.sub(limit, start), delta)), INT64))
     else:

@@ -56,15 +56,21 @@ def _slice(
 
 def _slice_axis(b: Builder, start: Size, end: Size, step: Size, x: Value, axis: int) -> Value:
     b.require(dims.at_most(1, dims.maximum(step, -step)), "a step cannot be 0")
+    if step == 0:  # in a subgraph, which fails only if it runs
+        return x
     length = x.shape[axis]
     start, end = _position(b, start, length), _position(b, end, length)
     # The elements come from the window low:high, from its front or from its back.
     forward = dims.less(0, step)
     low = dims.where(forward, start, end + 1)
     high = dims.where(forward, end, dims.maximum(start, 0) + 1)
-    width = dims.maximum(dims.minimum(high - low, high, length - low, length), 0)
     stride = dims.maximum(step, -step)
-    count = b.simplify((width + stride - 1) // stride)
+    widths = high - low, high, length - low, length
+    if isinstance(stride, int):  # each limit is rounded apart, so that x[1::2] has n//2 elements
+        count = dims.minimum(*(dims.ceil_div(width, stride) for width in widths))
+    else:
+        count = (dims.minimum(*widths) + stride - 1) // stride
+    count = b.simplify(dims.maximum(count, 0))
     first = dims.where(forward, dims.maximum(low, 0), dims.minimum(high, length) - 1)
     if not isinstance(step, int):
         return b.take(x, b.add(b.mul(b.iota(count), step), first), axis)
