@@ -17,13 +17,8 @@ from tests.support import from_text
         ("y = Add(x, x) y = Mul(x, x)", "'y' is defined twice"),
         ("x = Constant<value_int = 1>() y = Add(x, x)", "'x' is defined twice"),
         ("[sum] y = Add(x)", r"node 'sum' \(Add-14\): it has 1 inputs, and must have 2"),
-<<<<<<< Updated upstream
-        ("y = Add(, x)", "input 0 is required"),
-        ('y = Add(x, "")', "input 1 is required"),
-=======
         ("y = Add(, x)", r"input 0 \(A\) is required"),
         ('y = Add(x, "")', r"input 1 \(B\) is required"),
->>>>>>> Stashed changes
         ("y, z = Add(x, x)", "2 outputs, and must have 1"),
         ("y = ReduceSum<keepdims = 1.0>(x)", "'keepdims' is FLOAT, and must be INT"),
         ("y = ReduceSum<axes = [0]>(x)", "no attribute 'axes'"),
