@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from ir import Builder, Value, dims
-from ir.ops.rules import normalize_axis, require_shape
+from ir import Builder, Value
+from ir.ops.rules import normalize_axis, require_broadcast, require_shape
 from opsets import Node, translates
 from opsets.errors import InvalidModelError
 
@@ -33,10 +33,9 @@ def legacy_binary(formula: Binary, b: Builder, node: Node) -> Value:
     start = x.rank - y.rank if axis is None else normalize_axis(axis, x.rank)
     if not 0 <= start <= x.rank - y.rank:
         raise InvalidModelError(f"{y.type} does not fit in {x.type} from axis {start} on")
-    for size, target in zip(y.shape, x.shape[start:], strict=False):
-        if size != 1:
-            b.require(dims.equal(size, target), f"{y.type} must broadcast to {x.type}")
-    return formula(b, x, b.reshape(y, y.shape + (1,) * (x.rank - y.rank - start)))
+    require_broadcast(b, y.shape, x.shape[start : start + y.rank], "the second operand")
+    aligned = b.reshape(y, y.shape + (1,) * (x.rank - y.rank - start))
+    return b.reshape(formula(b, x, aligned), x.shape)
 
 
 # The formula, the versions with a broadcast attribute, and those that broadcast as NumPy does.

@@ -72,3 +72,10 @@ def test_operands_that_cannot_fit():
         run("Add", 14, operands("Add", (2,), (3,)))
     with pytest.raises(frontend.InvalidModelError, match="is int32, but must be float"):
         run("Add", 14, [np.float32(1), np.int32(1)])
+
+
+@pytest.mark.parametrize("y", [np.float32([5]), np.float32([5, 7])])
+def test_a_symbolic_size_may_be_1_in_the_early_broadcasting(y):
+    x = np.float32([[1, 2, 3], [4, 5, 6]])
+    graph = check("Add", 6, [Fed(x, ("n", 3)), Fed(y, ("m",))], x + y[:, None], broadcast=1, axis=0)
+    assert str(graph.outputs["y0"].type) == "float[n, 3]"
