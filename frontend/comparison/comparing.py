@@ -23,6 +23,8 @@ from ir.errors import Hint, Option
 from opsets.engine.model import Shapes
 from opsets.engine.registry import Translators
 
+_QUANTIZERS = ("QuantizeLinear", "DynamicQuantizeLinear", "QLinear", "QGemm")
+
 
 @frozen
 class Departure:
@@ -141,8 +143,12 @@ class _Trial:
         return found
 
     def _measure(self, case: Case, found: Sequence[Any]) -> dict[str, Difference]:
-        pairs = zip(case.outputs.items(), found, strict=True)
-        return {name: measure(expected, x, self.tolerance) for (name, expected), x in pairs}
+        rounding = (node for node in case.model.graph.node if node.op_type.startswith(_QUANTIZERS))
+        rounded = {name for node in rounding for name in node.output}
+        return {
+            name: measure(expected, x, self.tolerance, name in rounded)
+            for (name, expected), x in zip(case.outputs.items(), found, strict=True)
+        }
 
 
 def _spell(error: Exception) -> str:

@@ -14,6 +14,7 @@ from ir.dtypes import Array, DType
 
 _TOLERANCE = 1e-4
 _ROUNDINGS_ALLOWED = 4
+_SHARE_OF_TIES = 1e-3
 _INEXACT = dtypes.FLOATS - dtypes.MINIFLOATS
 
 
@@ -29,8 +30,13 @@ def unmeasurable(detail: str) -> Difference:
     return Difference(math.inf, True, detail)
 
 
-def measure(expected: Any, found: Any, tolerance: float | None) -> Difference:
-    """For a container, the difference of its worst item."""
+def measure(
+    expected: Any, found: Any, tolerance: float | None, rounded: bool = False
+) -> Difference:
+    """For a container, the difference of its worst item.
+
+    A ``rounded`` integer is made from a float, which near a tie may rightly go either way.
+    """
     if _kind(expected) != _kind(found):
         return unmeasurable(f"it is {_kind(found)}, where the reference has {_kind(expected)}")
     if expected is None:
@@ -45,7 +51,11 @@ def measure(expected: Any, found: Any, tolerance: float | None) -> Difference:
     else:
         array = np.asarray(found)
         is_text = array.dtype.kind in "UT"
-        return _measure_tensor(expected, array.astype(object) if is_text else array, tolerance)
+        array = array.astype(object) if is_text else array
+        difference = _measure_tensor(expected, array, tolerance)
+        if rounded and tolerance is None and math.isfinite(difference.error):
+            return evolve(difference, departs=difference.departs and not _ties(expected, array))
+        return difference
     items = ((key, measure(*pair, tolerance)) for key, pair in pairs.items())
     labelled = (evolve(item, detail=f"in item {key!r}, {item.detail}") for key, item in items)
     return max(labelled, key=lambda item: (item.departs, item.error), default=Difference())
@@ -77,6 +87,14 @@ def _measure_tensor(expected: Array, found: Array, tolerance: float | None) -> D
         f"{wrong} of {found.size} values depart; {place}it is {_spell(found.flat[worst])}, "
         f"where the reference has {_spell(expected.flat[worst])}",
     )
+
+
+def _ties(expected: Array, found: Array) -> bool:
+    """Whether the values are one step apart at most, and that seldom."""
+    if expected.dtype not in dtypes.INTEGERS:
+        return False
+    steps = np.abs(expected.astype(np.int64) - found.astype(np.int64))
+    return bool(steps.max() <= 1 and steps.mean() <= _SHARE_OF_TIES)
 
 
 def _errors(expected: Array, found: Array, where: Array) -> Array:

@@ -75,6 +75,17 @@ def test_onnxruntime_has_no_wrong_node_in_a_quantized_layer():
     assert (comparison.compared, comparison.departures) == (4, [])
 
 
+@pytest.mark.parametrize(
+    ("count", "shift", "departs"), [(1, 0.01, False), (20, 0.01, True), (1, 1.01, True)]
+)
+def test_a_quantizer_may_round_a_rare_tie_the_other_way(count, shift, departs):
+    model = from_text("g (float[2000] x) => (y) <float s = {1}> { y = QuantizeLinear (x, s) }")
+    shifts = np.float32(shift) * (np.arange(2000, dtype=np.float32) < count)
+    backend = frontend.as_backend(lambda g, _: lambda feeds: ir.run(g, {"x": feeds["x"] + shifts}))
+    comparison = frontend.compare(model, {"x": np.full(2000, 2.5, np.float32)}, backend)
+    assert bool(comparison.departures) is departs
+
+
 def test_onnxruntimes_float8_is_read_as_float8():
     model = from_text("g (float[6, 6] x) => (y) { y = Cast <to = 17> (x) }")
     assert frontend.compare(model, {"x": X}).departures == []
