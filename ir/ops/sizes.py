@@ -114,7 +114,8 @@ class Iota(Op):
         return TensorType(INT64, checked_sizes(b, [b.size(length)]))
 
     def evaluate(self, length: Array) -> Array:
-        return np.arange(*as_shape(length), dtype=INT64)
+        shape = as_shape(length)
+        return np.arange(*shape, dtype=INT64).reshape(shape)  # near 2**63, arange gives nothing
 
 
 @frozen

@@ -64,3 +64,9 @@ def test_inlining_past_the_limit():
 def test_a_recursive_function():
     with pytest.raises(frontend.InvalidModelError, match="function 'F0' is recursive"):
         frontend.convert(nested_functions(2, "y = local.F0(x)"))
+
+
+def test_a_range_that_no_memory_holds():
+    model = from_text("g (int64 a, int64 b, int64 c) => (y) { y = Range(a, b, c) }")
+    with pytest.raises(ir.EvaluationError, match="Range"):
+        ir.run(frontend.convert(model), {"a": 0, "b": 2**63 - 1, "c": 1})
