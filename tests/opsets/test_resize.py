@@ -230,6 +230,9 @@ def test_one_operand_can_tell_the_shape_of_another():
     check("Resize", 10, [Fed(ROW, None), f32([2])], ROW.repeat(2))
     check("Upsample", 9, [Fed(ROW, None), f32([2])], ROW.repeat(2))
     check("Resize", 19, [Fed(ROW, None), None, None, np.int64([8])], ROW.repeat(2))
+    for shape in (("K",), None):
+        check("Resize", 19, [ROW, None, Fed(f32([2]), shape)], ROW.repeat(2))
+        check("Resize", 19, [ROW, None, None, Fed(np.int64([8]), shape)], ROW.repeat(2))
 
 
 def test_an_unused_operand_may_be_fed_empty():

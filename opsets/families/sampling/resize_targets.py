@@ -15,7 +15,7 @@ from ir import Builder, Value, dims
 from ir.dims import Size
 from ir.dtypes import FLOAT32, INT64
 from ir.ops.layout import Concat
-from ir.ops.rules import require_shape
+from opsets.common import of_length
 
 _LENGTHS_COMPARED = 1 << 14
 _LARGEST_DENOMINATOR = 1024
@@ -39,7 +39,7 @@ class AspectRatio(Enum):
 
 def entries(b: Builder, vector: Value, count: int, what: str) -> list[Value]:
     """A vector's elements as scalars. Those that a Concat took from a constant stay constant."""
-    require_shape(b, vector.shape, (count,), what)
+    vector = of_length(b, vector, count, what)
     parts = vector.producer.inputs if isinstance(vector.producer.op, Concat) else ()
     lengths = [part.tensor.static_size for part in parts]
     if not parts or None in lengths:
@@ -52,8 +52,7 @@ def entries(b: Builder, vector: Value, count: int, what: str) -> list[Value]:
 def by_sizes(
     b: Builder, lengths: Sequence[Size], sizes: Value, aspect: AspectRatio
 ) -> list[Target]:
-    require_shape(b, sizes.shape, (len(lengths),), "sizes")
-    ratios = list(zip(b.sizes(sizes), lengths, strict=True))
+    ratios = list(zip(b.sizes(of_length(b, sizes, len(lengths), "sizes")), lengths, strict=True))
     for size, _ in ratios:
         b.require(dims.at_most(0, size), "sizes cannot be negative")
     if aspect is AspectRatio.STRETCH:
