@@ -16,9 +16,13 @@ def critical_path(graph: ir.Graph) -> list[ir.Node]:
 
 
 def cut_points(graph: ir.Graph) -> list[ir.Node]:
-    """The nodes that every path from the first input to the first output goes through."""
+    """The nodes that every path from the first input to the first output goes through.
+
+    Reading a tensor's shape moves no data, so paths through ``sizes`` do not count.
+    """
+    data = networkx.subgraph_view(graph.nx, filter_node=lambda node: node.op.name != "sizes")
     start, node = (next(iter(ports.values())).producer for ports in (graph.inputs, graph.outputs))
-    dominators = networkx.immediate_dominators(graph.nx, start)
+    dominators = networkx.immediate_dominators(data, start)
     points = []
     while node is not start:
         points.append(node)

@@ -154,7 +154,8 @@ def rem(x, y):
 def slice_(x, starts, sizes, axes, steps):
     index = [slice(None)] * x.ndim
     for axis, start, size, step in zip(axes, starts, sizes, steps, strict=True):
-        index[axis] = slice(start, start + (size - 1) * step + 1, step) if size else slice(0)
+        step = step if size > 1 else 1  # a huge one would overflow the stride
+        index[axis] = slice(start, start + size * step, step)
     return x[tuple(index)]
 
 

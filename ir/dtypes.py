@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = NDArray[Any]
@@ -43,6 +43,11 @@ INTEGERS = SUB_BYTE_INTEGERS | {
 NUMBERS = FLOATS | INTEGERS
 
 _SPELLINGS = {FLOAT32: "float", FLOAT64: "double", STRING: "string", **_MINIFLOAT_SPELLINGS}
+
+
+def as_dtype(dtype: DTypeLike) -> DType:
+    """Users write ``np.float32``, which is a scalar type."""
+    return np.dtype(dtype)
 
 
 def spell(dtype: DType) -> str:

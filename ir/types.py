@@ -18,8 +18,8 @@ VARYING = dims.element("?")
 """A size with no formula. It stays inside containers; a tensor gets a fresh symbol for it."""
 
 
-def _as_shape(sizes: Iterable[Size] | None) -> Shape | None:
-    return None if sizes is None else tuple(sizes)
+def _as_shape(sizes: Iterable[Size | None] | None) -> Shape | None:
+    return None if sizes is None else tuple([VARYING if size is None else size for size in sizes])
 
 
 def spell_shape(shape: Iterable[Size] | None) -> str:
@@ -28,9 +28,12 @@ def spell_shape(shape: Iterable[Size] | None) -> str:
 
 @frozen
 class TensorType:
-    """A dense tensor. ``shape`` is None if even the rank is unknown."""
+    """A dense tensor. ``shape`` is None if even the rank is unknown.
 
-    dtype: DType
+    In a type rule, a size may be given as None: the data decides it, and it gets a fresh symbol.
+    """
+
+    dtype: DType = field(converter=dtypes.as_dtype)
     shape: Shape | None = field(converter=_as_shape)
 
     @staticmethod

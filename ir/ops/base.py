@@ -12,6 +12,7 @@ from attrs import field, frozen
 from ir.dims import Size
 from ir.dtypes import Array
 from ir.mapped import Portable
+from ir.ops import import_ops
 from ir.types import TensorType, Type
 
 if TYPE_CHECKING:
@@ -52,6 +53,12 @@ class Op:
     def __init_subclass__(cls) -> None:
         if "name" not in cls.__dict__:
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        # Backends and passes know an op by its name, and would take one for the other.
+        if not cls.is_built_in() and cls.name in built_in_names():
+            raise TypeError(
+                f"{cls.name!r} is the name of a built-in op; "
+                f'give {cls.__name__} another, as in name = "my_{cls.name}"'
+            )
 
     def infer(self, b: Emitter, *operands: Any, **_: Any) -> Type | tuple[Type, ...]:
         """The result types, given the operand values. Demands on sizes go to ``b.require``."""
@@ -83,6 +90,10 @@ class Op:
     @property
     def subgraphs(self) -> tuple[Graph, ...]:
         return ()
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("ir.")
 
     @classmethod
     def defines(cls, rule: str) -> bool:
@@ -162,6 +173,16 @@ class Constant(Op):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Constant, (Portable(self.array),)
+
+
+def derived_from(base: type[Op]) -> list[type[Op]]:
+    """Every op class below ``base``: the built-in ones, and those that users have defined."""
+    import_ops()
+    return [below for op in base.__subclasses__() for below in (op, *derived_from(op))]
+
+
+def built_in_names() -> set[str]:
+    return {op.name for op in derived_from(Op) if op.__module__.startswith("ir.ops.")}
 
 
 def as_tuple(results: Any) -> tuple[Any, ...]:

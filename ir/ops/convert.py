@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from ir import dims, dtypes
 from ir.dtypes import BOOL, NARROW_FLOATS, SUB_BYTE_INTEGERS, Array, DType
@@ -30,7 +30,7 @@ class Cast(Op):
     anything but 0 is true, NaN included, and true is 1.
     """
 
-    dtype: DType
+    dtype: DType = field(converter=dtypes.as_dtype)
 
     def infer(self, b: Emitter, x: Value) -> Type:
         if x.dtype != self.dtype and dtypes.STRING in (x.dtype, self.dtype):
@@ -78,7 +78,7 @@ def _odd_float32(x: Array) -> Array:
 class Bitcast(Op):
     """Read the bits of each element as ``dtype``, which has the same width. The shape stays."""
 
-    dtype: DType
+    dtype: DType = field(converter=dtypes.as_dtype)
 
     def infer(self, b: Emitter, x: Value) -> Type:
         if x.dtype.itemsize != self.dtype.itemsize or dtypes.STRING in (x.dtype, self.dtype):

@@ -8,31 +8,34 @@ from ir.building.builder import Builder
 from ir.building.emitter import Emitter
 from ir.errors import TransformError
 from ir.graph import Graph, Node, Value
-from ir.ops import import_ops
-from ir.ops.base import Composite, Op, as_tuple
-from ir.passes.rewrite import replay
+from ir.ops.base import Composite, Op, as_tuple, derived_from
+from ir.passes.rewrite import replay, require_types
+
+_DEEPEST = 32
 
 
 def decompose(graph: Graph, keep: Collection[str] = ()) -> Graph:
     """The graph in primitives, plus the composites that ``keep`` names."""
     kept = {keep} if isinstance(keep, str) else set(keep)
-    if kept:
-        import_ops()
-    if unknown := kept - _op_names(Op):
+    if kept and (unknown := kept - _op_names(Op)):
         composites = ", ".join(sorted(_op_names(Composite) - {Composite.name}))
         raise TransformError(f"there is no op {min(unknown)!r}; the composites are {composites}")
 
     def rule(b: Builder, node: Node, operands: Sequence[Value]) -> Sequence[Value] | None:
         op = node.op
-        return (
-            expand(b, op, operands) if isinstance(op, Composite) and op.name not in kept else None
-        )
+        if not isinstance(op, Composite) or op.name in kept:
+            return None
+        results = expand(b, op, operands)
+        if op.is_built_in():  # in a branch that can never run, their shapes need not agree
+            return results
+        return require_types(node, results, f"the decomposition of {op.name!r}")
 
-    graph = replay(graph, rule)
-    # A decomposition may itself use composites.
-    while any(isinstance(n.op, Composite) and n.op.name not in kept for n in graph.walk()):
+    for _ in range(_DEEPEST):  # a decomposition may itself use composites
         graph = replay(graph, rule)
-    return graph
+        left = [n for n in graph.walk() if isinstance(n.op, Composite) and n.op.name not in kept]
+        if not left:
+            return graph
+    raise TransformError(f"{left[0].place}: the decomposition of {left[0].op.name!r} never ends")
 
 
 def expand(b: Emitter, op: Composite, operands: Sequence[Value]) -> list[Value]:
@@ -47,4 +50,4 @@ def expand(b: Emitter, op: Composite, operands: Sequence[Value]) -> list[Value]:
 
 
 def _op_names(base: type[Op]) -> set[str]:
-    return {name for op in base.__subclasses__() for name in (op.name, *_op_names(op))}
+    return {op.name for op in derived_from(base)}

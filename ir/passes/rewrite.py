@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 from ir import dims
 from ir.building.builder import Builder
@@ -25,18 +25,23 @@ def rewrite(graph: Graph, rule: Rule) -> Graph:
 
     def checked(b: Builder, node: Node, operands: Sequence[Value]) -> Sequence[Value] | None:
         results = rule(b, node, operands)
-        if results is None:
-            return None
-        values = [results] if isinstance(results, Value) else list(results)
-        if mismatch := type_mismatch(node, [value.type for value in values]):
-            raise TransformError(
-                f"{node.place} makes {mismatch[0]}, but the rule gives {mismatch[1]}"
-            )
-        return values
+        return None if results is None else require_types(node, results, "the rule")
 
     rewritten = replay(graph, checked)
     verify(rewritten)
     return rewritten
+
+
+def require_types(node: Node, results: object, source: str) -> list[Value]:
+    """What is to replace a node's results, provided that it can."""
+    values: list[Any] = list(results) if isinstance(results, list | tuple) else [results]
+    for value in values:
+        if not isinstance(value, Value):
+            found = type(value).__name__
+            raise TransformError(f"{node.place}: {source} gives a {found}, not an ir.Value")
+    if mismatch := type_mismatch(node, [value.type for value in values]):
+        raise TransformError(f"{node.place} makes {mismatch[0]}, but {source} gives {mismatch[1]}")
+    return values
 
 
 def replay(

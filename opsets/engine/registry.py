@@ -42,6 +42,12 @@ class Translators:
 
     def translates(self, operator: str, *versions: int, domain: str = "") -> Callable[[_T], _T]:
         """Register a translator for an operator's versions: the opsets at which it changed."""
+        if (domain and not versions) or not all(isinstance(version, int) for version in versions):
+            raise TypeError(
+                'a registration takes a name and versions: translates("Op", 1, 3, domain="acme")'
+            )
+        if self is not _EVERYWHERE:  # the built-in ones also serve other releases of onnx
+            _require_schema_versions(canonical_domain(domain), operator, versions)
 
         def register(translator: _T) -> _T:
             claimed = self._claimed.setdefault((canonical_domain(domain), operator), {})
@@ -60,6 +66,17 @@ class Translators:
         schema = find_schema(domain, operator, opset)
         version = schema.version if schema else max((v for v in claimed if v <= opset), default=0)
         return Translation(claimed[version], version, schema) if version in claimed else None
+
+
+def _require_schema_versions(domain: str, operator: str, versions: Sequence[int]) -> None:
+    """A translator for an opset at which the operator did not change would never be called."""
+    for version in versions:
+        schema = find_schema(domain, operator, version)
+        if schema and schema.version != version:
+            raise ValueError(
+                f"{operator} did not change at opset {version}; "
+                f"register version {schema.version}, which that opset uses"
+            )
 
 
 _EVERYWHERE = Translators()

@@ -172,6 +172,9 @@ class Scope:
             schema.inputs.check_types(operands, bound)
         node = Node(operands, attributes, outputs, schema, self)
         made = translation.translator(b, node)
+        if not isinstance(made, Value | Sequence):
+            found = type(made).__name__
+            raise TypeError(f"the translator of {proto.op_type} gives a {found}, not an ir.Value")
         results = [made] if isinstance(made, Value) else made[: len(outputs)]
         for lost in node._unread():
             what = f"attribute {lost!r}" if isinstance(lost, str) else f"input {lost}"

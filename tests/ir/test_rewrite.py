@@ -32,6 +32,12 @@ def test_the_networkx_example():
     assert names(cut_points(graph)) == ["exp", "add", "abs"]
 
 
+def test_reading_a_shape_does_not_prevent_a_cut():
+    text = "g (float[N, 2] x) => (y) { f = Flatten<axis = 0>(x) s = Shape(x) e = Exp(f) "
+    graph = frontend.convert(from_text(text + "y = Reshape(e, s) }"))
+    assert names(cut_points(graph)) == ["reshape", "exp", "reshape"]
+
+
 @pytest.mark.parametrize(
     ("rule", "cause"),
     [
@@ -41,6 +47,8 @@ def test_the_networkx_example():
         ),
         (lambda b, _, xs: [*xs, *xs], r"the rule gives float\[2\], float\[2\]"),
         (lambda b, node, _: b.neg(node.inputs[0]), "belongs to another graph"),
+        (lambda b, _, xs: b.cast(xs[0], np.int32), r"the rule gives int32\[2\]"),
+        (lambda *_: np.ones(2), "the rule gives a ndarray, not an ir.Value"),
     ],
 )
 def test_a_wrong_rule_is_reported_with_its_node(rule, cause):

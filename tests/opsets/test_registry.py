@@ -78,3 +78,20 @@ def test_an_entry_point(tmp_path):
         text=True,
     )
     assert "mul(x, 7.0)" in shown
+
+
+@pytest.mark.parametrize("versions", [(), ("acme",), ([1, 2],)])
+def test_a_registration_needs_versions(own, versions):
+    with pytest.raises(TypeError, match="takes a name and versions"):
+        own.translates("Other", *versions, domain="acme")
+
+
+def test_a_version_that_would_never_be_used_is_refused(own):
+    with pytest.raises(ValueError, match="did not change at opset 16; register version 14"):
+        own.translates("Mul", 16)
+
+
+def test_a_translator_that_forgets_to_return(own):
+    own.translates("Other", 1, domain="acme")(lambda b, node: None)
+    with pytest.raises(TypeError, match="translator of Other gives a NoneType"):
+        result(acme("acme.Other(x)"), own)
