@@ -2,6 +2,7 @@
 
 from frontend.comparison import compare
 from frontend.conversion import convert
+from frontend.export import to_onnx
 from frontend.onnx_backend import Backend as backend  # noqa: N813
 from frontend.onnx_backend import as_backend
 from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
@@ -15,4 +16,5 @@ __all__ = [
     "backend",
     "compare",
     "convert",
+    "to_onnx",
 ]

@@ -17,6 +17,7 @@ from ir.errors import Hint, TransformError
 from ir.feeds import admit
 from ir.passes.constraints import apply_constraints, first_pinned
 from ir.types import VARYING
+from opsets.engine import constraints
 from opsets.engine.library import Library
 from opsets.engine.registry import Translators
 from opsets.engine.survey import require_text, survey
@@ -60,6 +61,7 @@ def translate_model(
         elif initializer is None or not frozen or name in shapes:
             default = None if initializer is None else scope.decode(initializer)
             scope.values[name] = b.input(name, _input_type(item, shapes, default), default)
+    constraints.restate(b, model, scope.values)
     results = scope.walk(b, graph.node, outputs)
     translated = b.finish(dict(zip(outputs, results, strict=True)), _metadata(model))
     for item in graph.input:
@@ -127,6 +129,7 @@ def _bound(name: str, declared: Type, array: Any) -> Any:
 def _metadata(model: ModelProto) -> dict[str, Any]:
     metadata = {key: getattr(model, key) for key in _DESCRIPTIONS if getattr(model, key)}
     metadata["properties"] = {entry.key: entry.value for entry in model.metadata_props}
+    metadata["properties"].pop(constraints.KEY, None)
     metadata["declared_output_ranks"] = {
         output.name: len(output.type.tensor_type.shape.dim)
         for output in model.graph.output

@@ -66,7 +66,7 @@ class _Parameters:
                 continue
             index = min(position, len(self.names) - 1)
             variable, allowed, homogeneous = self._types[index]
-            found = _spell(value.type)
+            found = spell_type(value.type)
             if found not in allowed:
                 choices = ", ".join(sorted(map(_plain, allowed)))
                 fault = f"but this version takes only {choices}"
@@ -108,15 +108,15 @@ def check_attribute_type(attribute: AttributeProto, expected: int) -> None:
         raise InvalidModelError(f"attribute {attribute.name!r} is {found}, and must be {wanted}")
 
 
-def _spell(type: Type) -> str:
+def spell_type(type: Type) -> str:
     """As a schema's type constraints spell it."""
     match type:
         case SequenceType():
-            return f"seq({_spell(type.element)})"
+            return f"seq({spell_type(type.element)})"
         case OptionalType():
-            return f"optional({_spell(type.element)})"
+            return f"optional({spell_type(type.element)})"
         case MapType():
-            return f"map({dtypes.spell(type.key)},{_spell(type.element)})"
+            return f"map({dtypes.spell(type.key)},{spell_type(type.element)})"
     return f"tensor({dtypes.spell(type.dtype)})"
 
 

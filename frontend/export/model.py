@@ -1,0 +1,118 @@
+"""A whole model: its opset, its interface and its metadata."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple, cast
+
+from onnx import ModelProto, defs, helper
+
+from frontend.export.draft import Draft
+from frontend.export.drafting import draft_at
+from frontend.export.protos import Encoder
+from frontend.export.table import Refusal
+from frontend.export.writer import ML, ML_OPSET
+from ir import Graph, TensorType, TransformError
+from ir.dtypes import FLOATS, Array
+from ir.errors import Hint, Option
+from ir.ops.attention import Attention, Rotary
+from ir.ops.base import Input
+from ir.ops.convert import Bitcast
+from ir.ops.normalization import RmsNorm
+from ir.ops.random import RandomUniform
+from ir.ops.sampling.regions import RoiAlign, RoiPool
+from ir.types import VARYING
+from opsets.engine.constraints import constraint_properties
+
+OLDEST_OPSET = 13
+DEFAULT_OPSET = 21
+_STOP_AT_DEFAULT = (RandomUniform, RoiAlign, RoiPool)
+"""onnxruntime has no kernels for the later versions of their operators."""
+_DESCRIPTIONS = ("producer_name", "producer_version", "domain", "model_version", "doc_string")
+
+
+class Unweighted(NamedTuple):
+    """A model without its initializers, and the arrays that are to become them."""
+
+    model: ModelProto
+    weights: dict[str, Array]
+
+
+def assemble(graph: Graph, opset: int | None) -> Unweighted:
+    output_types = _interface(graph)
+    opset, draft = _draft(graph, opset)
+    names = dict(zip([*draft.inputs, *draft.outputs], [*graph.inputs, *graph.outputs], strict=True))
+    for wire, name in zip(draft.outputs, graph.outputs, strict=True):
+        wire.type = output_types.get(name, wire.type)
+
+    imports = [helper.make_opsetid("", opset)]
+    if any(step.domain == ML for step in draft.walk()):
+        imports.append(helper.make_opsetid(ML, ML_OPSET))
+    model = ModelProto(ir_version=helper.find_min_ir_version_for(imports), opset_import=imports)
+    encoder = Encoder(draft, names)
+    encoder.fill(model.graph, draft, is_top=True)
+    _describe(model, graph)
+
+    defaults = {name: cast(Input, x.producer.op).default for name, x in graph.inputs.items()}
+    arrays = defaults | {name: wire.constant for name, wire in encoder.constants.items()}
+    return Unweighted(model, {name: array for name, array in arrays.items() if array is not None})
+
+
+def _interface(graph: Graph) -> dict[str, TensorType]:
+    """Check the inputs and outputs. Returns a type for each output whose rank we do not know."""
+    hint = Hint("Give the inputs their shapes with {}.", (Option("shapes"),))
+    declared = graph.metadata.get("declared_output_ranks", {})
+    types = {}
+    for kind, values in (("input", graph.inputs), ("output", graph.outputs)):
+        for name, value in values.items():
+            if not name or graph.inputs.get(name, value) is not value:
+                raise TransformError(f"{kind} {name!r} needs a name that no other value has")
+            if isinstance(value.type, TensorType) and value.type.shape is None:
+                if kind == "input" or name not in declared:
+                    message = f"the rank of {kind} {name!r} is not known, and ONNX requires it"
+                    raise TransformError(message, hint)
+                types[name] = TensorType(value.dtype, [VARYING] * declared[name])
+    return types
+
+
+def _draft(graph: Graph, asked: int | None) -> tuple[int, Draft]:
+    newest = defs.onnx_opset_version()
+    if asked is not None and asked not in range(OLDEST_OPSET, newest + 1):
+        raise TransformError(
+            f"opset {asked!r} cannot be written: the opsets are {OLDEST_OPSET} to {newest}",
+            Hint("Pass one of those as {}, or leave it out.", (Option("opset"),)),
+        )
+    first = asked or min(_preferred(graph), newest)
+    try:
+        return first, draft_at(graph, first)
+    except Refusal as refusal:
+        problem = str(refusal)
+    for later in range(first + 1, newest + 1):
+        with suppress(Refusal):
+            draft = draft_at(graph, later)
+            if asked is None:
+                return later, draft
+            raise TransformError(problem, Hint("Pass {} or later.", (Option("opset", later),)))
+    raise TransformError(problem)
+
+
+def _preferred(graph: Graph) -> int:
+    """The default, or the first opset with an operator that the graph is much better off for."""
+    nodes = list(graph.walk())
+    if any(isinstance(node.op, _STOP_AT_DEFAULT) for node in nodes):
+        return DEFAULT_OPSET
+    # Only BitCast itself can keep the bits of a NaN.
+    if any(isinstance(node.op, Bitcast) and node.inputs[0].dtype in FLOATS for node in nodes):
+        return 26
+    fuses = any(isinstance(node.op, Attention | RmsNorm | Rotary) for node in nodes)
+    return 23 if fuses else DEFAULT_OPSET
+
+
+def _describe(model: ModelProto, graph: Graph) -> None:
+    described = {"producer_name": "onnx-frontend", **graph.metadata}
+    for key in _DESCRIPTIONS:
+        if key in described:
+            setattr(model, key, described[key])
+    properties = {**graph.metadata.get("properties", {}), **constraint_properties(graph)}
+    for key, value in properties.items():
+        model.metadata_props.add(key=key, value=value)

@@ -1,0 +1,101 @@
+"""Turning a draft into protos, with a unique name for every value and node."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from onnx import GraphProto, NodeProto, TypeProto, ValueInfoProto, helper
+
+from frontend.export.draft import Draft, Step, Wire
+from ir import MapType, OptionalType, SequenceType, TensorType, Type, dims
+from ir.dims import Size
+from ir.types import VARYING
+
+
+def encode_type(type: Type, symbolic: bool = False) -> TypeProto:
+    """A size that is a formula has that as its name if ``symbolic``, and else has none."""
+
+    def dim(size: Size) -> int | str | None:
+        if isinstance(size, int):
+            return size if size >= 0 else None
+        known = symbolic and dims.variables_of(size).isdisjoint(dims.variables_of(VARYING))
+        return str(size) if known else None
+
+    match type:
+        case SequenceType():
+            return helper.make_sequence_type_proto(encode_type(type.element, symbolic))
+        case OptionalType():
+            return helper.make_optional_type_proto(encode_type(type.element, symbolic))
+        case MapType():
+            key = helper.np_dtype_to_tensor_dtype(type.key)
+            return helper.make_map_type_proto(key, encode_type(type.element, symbolic))
+    shape = None if type.shape is None else list(map(dim, type.shape))
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(type.dtype), shape)
+
+
+class _Namespace:
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._uses = Counter(taken)
+
+    def unique(self, wish: str) -> str:
+        name = wish
+        while name in self._uses:
+            self._uses[wish] += 1
+            name = f"{wish}_{self._uses[wish] - 1}"
+        self._uses[name] = 1
+        return name
+
+
+class Encoder:
+    """Encodes a top graph, whose inputs and outputs have the names given."""
+
+    def __init__(self, draft: Draft, names: dict[Wire, str]) -> None:
+        self._names = dict(names)
+        self._values, self._nodes = _Namespace(names.values()), _Namespace()
+        self.constants: dict[str, Wire] = {}
+        """Those that the encoded nodes read. They all go in the top graph."""
+        # Names from the source come first, so that none is lost to a made-up one.
+        for step in draft.walk():
+            for wire in (*step.inputs, *step.outputs):
+                if wire and wire.name:
+                    self._name(wire, wire.name)
+
+    def _name(self, wire: Wire, fallback: str) -> str:
+        if wire not in self._names:
+            self._names[wire] = self._values.unique(wire.name or fallback)
+        if wire.constant is not None:
+            self.constants[self._names[wire]] = wire
+        return self._names[wire]
+
+    def fill(self, graph: GraphProto, draft: Draft, is_top: bool = False) -> None:
+        graph.name = draft.name or "main"
+        graph.input.extend(self._infos(draft.inputs, is_top))
+        for step in draft.steps:
+            self._fill_node(graph.node.add(), step)
+        graph.output.extend(self._infos(draft.outputs, is_top))
+        if is_top:
+            made = (wire for step in draft.steps for wire in step.outputs)
+            inner = [w for w in made if w.type.shape is not None and w not in draft.outputs]
+            graph.value_info.extend(self._infos(inner, True))
+
+    def _infos(self, wires: Sequence[Wire], symbolic: bool) -> list[ValueInfoProto]:
+        return [
+            helper.make_value_info(self._name(wire, "state"), encode_type(wire.type, symbolic))
+            for wire in wires
+        ]
+
+    def _fill_node(self, node: NodeProto, step: Step) -> None:
+        node.op_type, node.name = step.operator, self._nodes.unique(step.name or step.operator)
+        if step.domain:
+            node.domain = step.domain
+        node.input.extend(self._name(wire, "constant") if wire else "" for wire in step.inputs)
+        node.output.extend(self._name(wire, step.operator.lower()) for wire in step.outputs)
+        for key, value in sorted(step.attributes.items()):
+            if isinstance(value, Draft):
+                node.attribute.append(helper.make_attribute(key, GraphProto()))
+                self.fill(node.attribute[-1].g, value)
+            elif isinstance(value, TensorType | SequenceType | MapType):
+                node.attribute.append(helper.make_attribute(key, encode_type(value)))
+            else:
+                node.attribute.append(helper.make_attribute(key, value))

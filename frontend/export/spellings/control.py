@@ -1,0 +1,88 @@
+"""Branches and loops. A subgraph with checks gives one more result, which depends on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from frontend.export.draft import Draft, Wire
+from frontend.export.spellings.common import at_least, joined, length, made_by, reshaped
+from frontend.export.table import spells
+from frontend.export.writer import Writer
+from ir import Graph, TensorType, Type, Value
+from ir.dtypes import BOOL, INT64
+from ir.ops.control import NO_LIMIT, If, Scan, While
+from ir.ops.sizes import Iota
+
+_TRUTH = TensorType(BOOL, ())
+
+
+def all_guards(w: Writer) -> Wire:
+    return reduce(partial(w, "And"), w.guards or [w.constant(True)])
+
+
+@spells(If)
+def branch(w: Writer, op: If, condition: Value, *captures: Value) -> tuple[Wire, ...]:
+    def draft(graph: Graph, arguments: Sequence[Value]) -> Draft:
+        inner = Writer(w.opset, w)
+        results = inner.write(graph, list(map(w.wire, arguments)))
+        return inner.close(graph.name, [], results + [all_guards(inner)] * op.guards)
+
+    then, otherwise = map(draft, op.subgraphs, op.arguments(captures))
+    types = [value.type for value in w.results]
+    attributes = {"then_branch": then, "else_branch": otherwise}
+    results = w.step("If", [condition], types + [_TRUTH] * op.guards, attributes)
+    w.guards += results[len(types) :]
+    return results[: len(types)]
+
+
+@spells(Scan, While)
+def loop(w: Writer, op: Scan | While, *operands: Value) -> tuple[Wire, ...]:
+    """Both are a Loop, since a Scan cannot carry a sequence or a state that changes its shape."""
+    initial, drivers, shapes, captures = op.parts(operands)
+    inner, body, states = Writer(w.opset, w), op.body, op.states
+    trip, going = Wire(TensorType(INT64, ()), name="trip"), Wire(_TRUTH, name="going")
+    state = [Wire(value.type) for value in list(body.inputs.values())[:states]]
+    passed = [Wire(_TRUTH, name="passed")] if op.guards else []
+    inner.guards += passed
+
+    controls: list[Value | Wire | None]
+    if isinstance(op, Scan):
+        items = [trip if made_by(x, Iota) else inner("Gather", w.wire(x), trip) for x in drivers]
+        results = [*inner.write(body, [*state, *items, *map(w.wire, captures)]), going]
+        controls = [_trip_count(w, drivers[0]), None]
+    else:
+        results = inner.write(body, [*state, trip, *map(w.wire, captures)])
+        condition, limit = drivers
+        controls = [None if limit.constant == NO_LIMIT else limit, condition]
+
+    carried = [all_guards(inner)] * op.guards + results[:states]
+    draft = inner.close(
+        body.name, [trip, going, *passed, *state], [results[-1], *carried, *results[states:-1]]
+    )
+    types: list[Type] = [*[_TRUTH] * op.guards, *(value.type for value in w.results)]
+    inputs = [*controls, *[w.constant(True)] * op.guards, *initial]
+    outputs = w.step("Loop", inputs, types, {"body": draft})
+    w.guards += outputs[: op.guards]
+    final, stacks = outputs[op.guards :][:states], outputs[op.guards + states :]
+    return *final, *map(partial(_shaped_without_trips, w), stacks, shapes)
+
+
+def _trip_count(w: Writer, scanned: Value) -> Value | Wire:
+    if isinstance(count := scanned.shape[0], int):
+        return w.constant(count, INT64)
+    counted = made_by(scanned, Iota)
+    return (
+        counted[0] if counted and counted[0].rank == 0 else w("Squeeze", length(w, scanned, 0), [0])
+    )
+
+
+def _shaped_without_trips(w: Writer, stack: Wire, item_shape: Value) -> Wire:
+    """A runtime that has made no trip knows only those sizes of an item that are numbers."""
+    shape = stack.type.shape
+    if shape is None or item_shape.constant is not None or at_least(shape[0], 1):
+        return stack
+    stack.type = TensorType(stack.dtype, None)
+    found = w("Shape", stack, to=INT64)
+    no_trips = w("Equal", w("Gather", found, [0]), 0, to=BOOL)
+    return reshaped(w, stack, w("Where", no_trips, joined(w, [0, item_shape]), found))

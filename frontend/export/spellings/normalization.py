@@ -1,0 +1,36 @@
+"""Layer, instance, RMS and batch normalization."""
+
+from __future__ import annotations
+
+from frontend.export.draft import Wire
+from frontend.export.spellings.common import as_vector, is_all, shape_of, unless_zero
+from frontend.export.table import need, spells
+from frontend.export.writer import Writer
+from ir import Value
+from ir.ops.normalization import BatchNorm, Normalize, RmsNorm
+from ir.ops.rules import with_rank
+
+
+@spells(Normalize, RmsNorm)
+def normalize(w: Writer, op: Normalize | RmsNorm, x: Value, scale: Value, *bias: Value) -> Wire:
+    """Parameters that are not those of a layer or of a channel are applied afterwards."""
+    need(op.axis < x.rank and 0 not in x.shape)
+    epsilon = float(op.epsilon)
+    if bias and op.axis == 2:
+        per_channel = (1, x.shape[1], *[1] * (x.rank - 2))
+        if all(tuple(with_rank(p.shape, x.rank)) == per_channel for p in (scale, *bias)):
+            vectors = (as_vector(w, parameter) for parameter in (scale, *bias))
+            return w("InstanceNormalization", x, *vectors, epsilon=epsilon)
+    operator = "LayerNormalization" if bias else "RMSNormalization"
+    shifts = list(filter(None, map(unless_zero, bias)))
+    if all(parameter.shape == x.shape[op.axis :] for parameter in (scale, *shifts)):
+        return w(operator, x, scale, *shifts, axis=op.axis, epsilon=epsilon)
+    ones = w("Expand", w.constant(1, x.dtype), shape_of(w, x, op.axis))
+    y = w(operator, x, ones, axis=op.axis, epsilon=epsilon)
+    y = y if is_all(scale, 1) else w("Mul", y, scale)
+    return w("Add", y, *shifts) if shifts else y
+
+
+@spells(BatchNorm)
+def batch_norm(w: Writer, op: BatchNorm, *operands: Value) -> Wire:
+    return w("BatchNormalization", *operands, epsilon=float(op.epsilon))

@@ -1,0 +1,140 @@
+"""Convolutions and pools."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from frontend.export.draft import Wire
+from frontend.export.spellings.common import made_by, unless_zero
+from frontend.export.table import expands, need, spells
+from frontend.export.writer import Writer
+from ir import Builder, Value, dims
+from ir.dims import Size
+from ir.dtypes import FLOATS, INT32
+from ir.ops.conv import Conv, ConvTranspose
+from ir.ops.convert import Cast
+from ir.ops.elementwise import Sub
+from ir.ops.pool import AvgPool, MaxPool, ReduceWindow
+from ir.ops.quantization import BYTES
+from ir.ops.reduce import MAX
+from ir.ops.windows import Sliding, per_channel, tap_positions
+
+_MOST_POOLED_AXES = 3  # in onnxruntime
+
+
+def geometry(op: Sliding, sizes: Sequence[Size]) -> dict[str, Any]:
+    """The attributes that all windowed operators have."""
+    return {
+        "kernel_shape": list(sizes) if all(isinstance(size, int) for size in sizes) else None,
+        "strides": op.strides,
+        "dilations": op.dilations if max(op.dilations) > 1 else None,
+        "pads": (*op.before, *op.after),
+    }
+
+
+@spells(Conv)
+def conv(w: Writer, op: Conv, x: Value, weights: Value, bias: Value) -> Wire:
+    need(0 not in (*x.shape, *weights.shape, *w.results[0].shape))
+    attributes = {"group": op.groups, **geometry(op, weights.shape[2:])}
+    if x.dtype != INT32:
+        return w("Conv", x, weights, unless_zero(bias), **attributes)
+    (image, image_zero), (filters, filter_zero) = _as_bytes(w, x), _as_bytes(w, weights)
+    sums = w.step("ConvInteger", [image, filters, image_zero, filter_zero], [INT32], attributes)[0]
+    if not unless_zero(bias):
+        return sums
+    return w("Add", sums, w("Reshape", bias, [-1, *[1] * (x.rank - 2)]))
+
+
+def _as_bytes(w: Writer, x: Value) -> tuple[Value | Wire, Value | Wire | None]:
+    """The bytes and the scalar zero point of which an int32 tensor is the difference."""
+    if x.constant is not None:
+        least = min(int(x.constant.min()), 0)
+        need(int(x.constant.max()) - least <= 255)
+        return w.constant(x.constant - least, BYTES[1]), w.constant(-least, BYTES[1])
+    wide, *zero = made_by(x, Sub) or [x]
+    narrow = made_by(wide, Cast)
+    need(narrow and narrow[0].dtype in BYTES and wide.type == x.type)
+    if not zero:
+        return narrow[0], None
+    need(zero[0].tensor.static_size == 1)
+    known, source = zero[0].constant, made_by(zero[0], Cast)
+    if known is None:
+        need(source and source[0].dtype == narrow[0].dtype)
+        return narrow[0], source[0] if source[0].rank == 0 else w("Reshape", source[0], [])
+    need(known.astype(narrow[0].dtype) == known)
+    return narrow[0], w.constant(known.reshape(()), narrow[0].dtype)
+
+
+def _taps(b: Builder, op: Sliding, x: Value, axis: int, size: Size, fill: float) -> Value:
+    """One spatial axis as two: the taps of a window, and the windows."""
+    before, after = (
+        [side[axis] * (i == axis + 2) for i in range(x.rank)] for side in (op.before, op.after)
+    )
+    x, stride, dilation = b.pad(x, before, after, fill), op.strides[axis], op.dilations[axis]
+    count = (x.shape[axis + 2] - (size - 1) * dilation - 1) // stride + 1
+    return b.take(x, tap_positions(b, size, count, stride, dilation), axis + 2)
+
+
+@expands(Conv)
+def conv_as_product(b: Builder, op: Conv, x: Value, weights: Value, bias: Value) -> Value:
+    batch, (filters, *window), axes = x.shape[0], weights.shape, x.rank - 2
+    for axis in reversed(range(axes)):
+        x = _taps(b, op, x, axis, window[axis + 1], 0)
+    x = b.transpose(x, [0, 1, *range(2, x.rank, 2), *range(3, x.rank, 2)])
+    depth, counts = dims.product(window), x.shape[-axes:]
+    columns = b.reshape(x, [batch, op.groups, depth, dims.product(counts)])
+    sums = b.matmul(b.reshape(weights, [op.groups, filters // op.groups, depth]), columns)
+    return b.add(b.reshape(sums, [batch, filters, *counts]), per_channel(b, bias, axes + 2))
+
+
+@spells(ConvTranspose)
+def conv_transpose(w: Writer, op: ConvTranspose, x: Value, weights: Value, bias: Value) -> Wire:
+    extra = [max(-after, 0) for after in op.after]
+    need(all(more < stride for more, stride in zip(extra, op.strides, strict=True)))
+    need(0 not in (*x.shape, *weights.shape, *w.results[0].shape))
+    attributes: dict[str, Any] = geometry(op, weights.shape[2:]) | {
+        "pads": [*op.before, *(max(after, 0) for after in op.after)],
+        "output_padding": extra if any(extra) else None,
+        "group": op.groups,
+    }
+    return w("ConvTranspose", x, weights, unless_zero(bias), **attributes)
+
+
+def _pool(
+    w: Writer, operator: str, op: MaxPool | AvgPool | ReduceWindow, x: Value, **more: Any
+) -> Wire:
+    """onnxruntime wants each margin to be shorter than the window."""
+    margins = zip(op.before + op.after, op.sizes * 2, strict=True)
+    need(all(margin < size for margin, size in margins) and len(op.sizes) <= _MOST_POOLED_AXES)
+    need(operator == "MaxPool" or w.opset >= 19 or max(op.dilations) == 1)
+    need(0 not in (*x.shape, *w.results[0].shape))
+    return w(operator, x, **geometry(op, op.sizes), **more)
+
+
+@spells(MaxPool)
+def max_pool(w: Writer, op: MaxPool, x: Value) -> Wire:
+    return _pool(w, "MaxPool", op, x)
+
+
+@spells(AvgPool)
+def avg_pool(w: Writer, op: AvgPool, x: Value) -> Wire:
+    return _pool(w, "AveragePool", op, x, count_include_pad=int(op.counts_padding))
+
+
+@spells(ReduceWindow)
+def reduce_window(w: Writer, op: ReduceWindow, x: Value) -> Wire:
+    if op.combiner is MAX:
+        return _pool(w, "MaxPool", op, x)
+    need(x.dtype in FLOATS and x.dtype.itemsize >= 4)  # a narrow mean would be rounded
+    return w("Mul", _pool(w, "AveragePool", op, x, count_include_pad=1), math.prod(op.sizes))
+
+
+@expands(ReduceWindow)
+def reduce_gathered_windows(b: Builder, op: ReduceWindow, x: Value) -> Value:
+    for axis, size in enumerate(op.sizes):
+        x = b.reduce(
+            op.combiner, _taps(b, op, x, axis, size, op.combiner.identity(x.dtype)), [axis + 2]
+        )
+    return x
