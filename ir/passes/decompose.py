@@ -50,4 +50,4 @@ def expand(b: Emitter, op: Composite, operands: Sequence[Value]) -> list[Value]:
 
 
 def _op_names(base: type[Op]) -> set[str]:
-    return {op.name for op in derived_from(base)}
+    return {op.name for op in derived_from(base) if not op.name.startswith("_")}
