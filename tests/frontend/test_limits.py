@@ -3,6 +3,7 @@ import pytest
 from onnx import GraphProto, TensorProto, helper
 
 import frontend
+import ir
 from tests.support import check_model, from_text
 
 X = np.float32([1, 2])
