@@ -142,7 +142,11 @@ class Facts:
     def _inherit(self, atom: Atom, solution: Size) -> None:
         """What was known of an atom is now known of the formula that replaces it."""
         low, high = self._bounds.interval(from_atom(atom))
-        known = [substitute(size, {atom: solution}) for size in self._bounds.nonnegative]
+        restated = {size: substitute(size, {atom: solution}) for size in self._bounds.nonnegative}
+        known = [new for old, new in restated.items() if new != old]
+        # Keeping the old forms as well would double the facts with each replacement.
+        unchanged = tuple(old for old, new in restated.items() if new == old)
+        self._bounds = evolve(self._bounds, nonnegative=unchanged)
         known += [solution - int(low)] if math.isfinite(low) else []
         known += [int(high) - solution] if math.isfinite(high) else []
         for size in known:

@@ -75,3 +75,11 @@ def test_col2im_shapes_that_do_not_fit(image, block):
 def test_col2im_refuses_strings():
     with pytest.raises(frontend.UnsupportedError, match="strings"):
         run("Col2Im", 18, [np.array([[["a"]]], object), np.int64([1, 1]), np.int64([1, 1])])
+
+
+def test_col2im_of_a_volume_whose_sizes_are_all_fed():
+    """Each fed size brings facts, and their number once doubled with every new symbol."""
+    columns, expected = noise(1, 8, 1), np.zeros((1, 1, 3, 3, 3), np.float32)
+    expected[..., 0, 0, 0] = columns[0, 7, 0]
+    inputs = [symbolic(columns), np.int64([3, 3, 3]), np.int64([2, 2, 2])]
+    check("Col2Im", 18, inputs, expected, strides=[3, 3, 3], pads=[1, 1, 1, 0, 0, 0])
