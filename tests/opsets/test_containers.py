@@ -92,7 +92,9 @@ def test_one_piece_of_a_symbolic_split(split, position):
 
 @every_version("SplitToSequence")
 @pytest.mark.parametrize("constant", [(), (1,)])
-@pytest.mark.parametrize(("split", "cuts"), [(2, [2, 4]), (7, []), ([1, 0, 4], [1, 1])])
+@pytest.mark.parametrize(
+    ("split", "cuts"), [(1, [1, 2, 3, 4]), (2, [2, 4]), (7, []), ([1, 0, 4], [1, 1])]
+)
 def test_split_to_sequence(version, constant, split, cuts):
     inputs = [Fed(X, (2, "N")), np.int32(split)]
     expected = np.split(X, cuts, 1)

@@ -112,7 +112,7 @@ def test_grid_sample_keeps_to_its_version(version, mode, rank):
 def test_affine_grid(version, corners, lengths):
     theta = normal(2, len(lengths), len(lengths) + 1)
     ticks = [
-        np.linspace(-1, 1, n) if corners else (2 * np.arange(n) + 1) / max(n, 1) - 1
+        np.linspace(1, -1, n)[::-1] if corners else (2 * np.arange(n) + 1) / max(n, 1) - 1
         for n in lengths
     ]
     places = np.stack([*np.meshgrid(*ticks, indexing="ij")[::-1], np.ones(lengths)], -1)
@@ -120,6 +120,12 @@ def test_affine_grid(version, corners, lengths):
     check("AffineGrid", version, [theta, size], expected, align_corners=corners, constant=[1])
     inputs = [symbolic(theta, "N"), Fed(size, ("K",))]
     check("AffineGrid", version, inputs, expected, align_corners=corners)
+
+
+def test_a_lone_corner_is_where_onnxruntime_puts_it():
+    inputs = [normal(1, 2, 3), np.int64([1, 1, 1, 2])]
+    expected = onnxruntime_outputs(*node_model("AffineGrid", 20, inputs, align_corners=1))
+    check("AffineGrid", 20, inputs, tuple(expected), align_corners=1)
 
 
 def deformed(x, w, offsets, bias, mask, strides, dilations, pads, group, offset_group):

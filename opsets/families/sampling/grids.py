@@ -69,9 +69,14 @@ def affine_grid(b: Builder, node: Node) -> Value:
 
 
 def _normalized(b: Builder, index: Value, length: Size, align_corners: bool, dtype: DType) -> Value:
-    """Indices on a scale from -1 to 1. A lone corner is at -1."""
+    """Indices on a scale from -1 to 1. A lone corner is at 1, as in onnxruntime."""
     span = dims.maximum(length - 1, 1) if align_corners else length
-    return b.div(b.cast(b.sub(b.mul(index, 2), span if align_corners else span - 1), dtype), span)
+    return b.div(
+        b.cast(
+            b.sub(b.mul(index, 2), 2 * (length - 1) - span if align_corners else span - 1), dtype
+        ),
+        span,
+    )
 
 
 @translates("DeformConv", 19, 22)
