@@ -56,6 +56,10 @@ def batch_along_axes(op: Any, /, b: Emitter, x: Batched, *rest: Batched) -> Any:
 
 def batch_reduction(op: Any, /, b: Emitter, x: Batched) -> Batched:
     """For an op that removes its ``axis`` or ``axes``, or leaves them with size 1."""
+    if x.length == 1 and x.axis in getattr(op, "axes", ()):  # one element combines to itself
+        op = evolve(op, axes=tuple(axis for axis in op.axes if axis != x.axis))
+        reduced = batch_reduction(op, b, x)
+        return reduced if op.keepdims else evolve(reduced, length=None)
     x = x.clear_of(b, _axes(op))
     op = _placed(op, x)
     result = b.emit(op, x.value)

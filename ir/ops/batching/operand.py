@@ -119,6 +119,8 @@ class Batched:
 
     def with_rank(self, b: Emitter, rank: int) -> Batched:
         """With leading axes of size 1 added to each sample."""
+        if (self.axis, self.length) == (0, None):
+            return self.like(b.reshape(self.value, [self.count, *with_rank(self.shape, rank)]))
         extra = rank - self.rank
         value = b.reshape(self.value, with_rank(self.value.shape, self.value.rank + extra))
         return self.like(value, extra)

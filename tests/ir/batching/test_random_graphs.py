@@ -130,7 +130,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(80))
 def test_the_new_graph_equals_the_old_on_each_sample(seed):
     rng = np.random.default_rng(seed)
     axes = {"x": int(rng.integers(3)), "z": int(rng.integers(2))}

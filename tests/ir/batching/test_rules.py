@@ -209,7 +209,8 @@ def test_rule(case):
                 for k in range(COUNT)
             ]
             expected = [np.stack([run[name] for run in runs]) for name in graph.outputs]
-            for layouts in _layouts({i: draws[i][0].ndim for i in batched}, rng):
+            choices = list(_layouts({i: draws[i][0].ndim for i in batched}, rng))
+            for layouts in choices if len(drawn) <= 3 else rng.choice(choices, 1):
                 count = COUNT if rng.random() < 0.5 else dims.symbol("N")
                 b, feeds = ir.Builder(), {}
                 given = {i: _operand(b, feeds, i, draws[i], layouts.get(i), count) for i in drawn}

@@ -80,7 +80,7 @@ def test_dynamic_quantization_has_a_scale_for_each_sample():
         y = MatMulInteger(q, w, zero) }""")
     new = check_contract(graph, draws(x=(1, 2, 2)), {"x": 0})
     assert types(new.outputs) == ["int32[N, 2, 1]", "float[N]"]
-    assert "scan" not in op_names(new)
+    assert {"scan", "transpose"}.isdisjoint(op_names(new))
 
 
 def test_an_output_takes_the_batch_on_a_unit_axis_or_else_a_new_one():
