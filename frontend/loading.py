@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,7 +16,7 @@ from opsets.errors import InvalidModelError, LimitError
 
 Model: TypeAlias = ModelProto | bytes | str | os.PathLike[str]
 
-_TEXT_PARSERS = {
+_TEXT_PARSERS: dict[str, Callable[[str], ModelProto]] = {
     **dict.fromkeys([".onnxtxt", ".onnxtext"], parser.parse_model),
     **dict.fromkeys(
         [".txtpb", ".textproto", ".prototxt", ".pbtxt"],
@@ -77,7 +78,7 @@ def _parse_binary(data: memoryview, source: str) -> ModelProto:
 def _parse_text(path: Path, source: str) -> ModelProto:
     invalid = f"{source} is not an ONNX model in the text format of {path.suffix} files"
     try:
-        proto: ModelProto = _TEXT_PARSERS[path.suffix.lower()](path.read_text("utf-8-sig"))
+        proto = _TEXT_PARSERS[path.suffix.lower()](path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise InvalidModelError(f"{invalid}: it is not UTF-8 text") from None
     except (*_TEXT_ERRORS, IndexError, RuntimeError, ValueError) as error:
