@@ -9,7 +9,7 @@ from typing import TypeAlias
 from ir.dtypes import FLOAT32, FLOAT64, Array
 from ir.graph import Node, Origin, Value
 from ir.ops.base import Constant, Input, Op
-from ir.ops.layout import Transpose
+from ir.ops.layout import Broadcast, Transpose
 from ir.plan.steps import Program, is_source
 from ir.types import TensorType, Type
 
@@ -59,6 +59,7 @@ class Draft:
         self._emitted: dict[tuple[Op, tuple[Value, ...]], Value] = {}
         self._fixed: set[Value] = set()
         self._room = KEPT_BYTES
+        self._costs: dict[Value, int] = {}
         self._origin: Origin | None = None
         for node in program.nodes:
             self._origin = node.origin
@@ -120,7 +121,10 @@ class Draft:
         elif self._fixed.issuperset(node.inputs):
             cost = _cost_of_keeping(node)
             if cost is not None and cost <= self._room:
-                self._room -= cost
+                # A step on the way to a weight is dropped once its only reader has run.
+                freed = sum(self._costs.pop(v, 0) for v in node.inputs if self._uses[v] == 1)
+                held = self._costs[node.outputs[0]] = cost or freed  # a view holds its operand
+                self._room += freed - held
                 self._fixed.update(node.outputs)
 
 
@@ -133,9 +137,18 @@ def _cost_of_keeping(node: Node) -> int | None:
     size = result.type.static_size if isinstance(result.type, TensorType) else None
     if size is None or not node.inputs:
         return None
-    if size > sum(operand.tensor.static_size or 0 for operand in node.inputs) and not op.expands:
+    if isinstance(op, Transpose | Broadcast):
+        return 0
+    if size > sum(map(_stored_size, node.inputs)) and not op.expands:
         return None
-    return 0 if isinstance(op, Transpose) else size * result.dtype.itemsize
+    return size * result.dtype.itemsize
+
+
+def _stored_size(value: Value) -> int:
+    """A view takes no more memory than what it is a view of."""
+    while isinstance(value.producer.op, Transpose | Broadcast):
+        value = value.producer.inputs[0]
+    return value.tensor.static_size or 0
 
 
 def _live(backwards: Iterable[Node], outputs: Sequence[Value]) -> tuple[list[Node], set[Value]]:

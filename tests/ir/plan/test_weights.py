@@ -40,6 +40,21 @@ def test_a_plan_keeps_no_more_than_its_allowance(rng, monkeypatch):
     assert case.check(*products) == ["matmul", "dequantize", "matmul"]
 
 
+def test_the_allowance_counts_only_what_stays_in_memory(rng, monkeypatch):
+    monkeypatch.setattr(draft, "KEPT_BYTES", 64 * 80 * 9)
+    case = Case()
+    b, x = case.b, case.fed(sample(rng, [70, 80], specials=[]))
+
+    def product():
+        w = b.constant(rng.integers(-8, 8, (64, 80)), np.int8)
+        scale, zero = b.constant(np.ones((64, 80), np.float32)), b.full([64, 80], 3, w.dtype)
+        w = b.neg(b.emit(Dequantize(1, 1), w, scale, zero))
+        return b.matmul(x, b.transpose(w, [1, 0]))
+
+    # The first weight fits. The second fits as it is dequantized, but not twice over.
+    assert case.check(product(), product()) == ["matmul", "neg", "transpose", "matmul"]
+
+
 def test_a_large_tensor_that_is_made_from_a_small_one_is_not_kept():
     case = Case()
     assert case.check(case.b.neg(case.b.iota(5000))) == ["iota", "neg"]
