@@ -13,6 +13,7 @@ from ir.ops.grouped_matmul import GroupedMatmul
 from ir.ops.reduce import PROD
 from ir.ops.rules import require_broadcast, require_rank, require_shape
 from opsets import Node, translates
+from opsets.common import of_rank
 from opsets.errors import UnsupportedError
 
 
@@ -68,31 +69,28 @@ def gemm_1(b: Builder, node: Node) -> Value:
 
 @translates("Gemm", 7, 9, 11, 13)
 def gemm_7(b: Builder, node: Node) -> Value:
-    require_rank(node.input(0), "input A", 2, 2)
-    return gemm_29(b, node)
+    return _gemm(b, node, of_rank(b, node.input(0), 2, "input A"))
 
 
 @translates("Gemm", 29)
 def gemm_29(b: Builder, node: Node) -> Value:
-    x, y, c = node.input(0), node.input(1), node.optional(2)
+    return _gemm(b, node, node.input(0))
+
+
+def _gemm(b: Builder, node: Node, x: Value) -> Value:
+    y, c = of_rank(b, node.input(1), 2, "input B"), node.optional(2)
     alpha, beta = node.number("alpha", 1.0), node.number("beta", 1.0)
     dtype = x.dtype
     if alpha != 1 or c is not None:  # a narrow float is rounded only once
         x, y, c = b.widen(x), b.widen(y), None if c is None else b.widen(c)
-    product = transposed_product(b, node, x, y)
+    x = swap_last_axes(b, x) if node.flag("transA") else x
+    product = matmul(b, x, swap_last_axes(b, y) if node.flag("transB") else y)
     terms = [(alpha, product)]
     if c is not None:
         require_broadcast(b, c.shape, product.shape, "input C")
         terms += [(beta, c)] if beta else []
     add_up = _integer_sum if dtype in INTEGERS else _weighted_sum
     return b.cast(add_up(b, terms), dtype)
-
-
-def transposed_product(b: Builder, node: Node, x: Value, y: Value) -> Value:
-    """The product of a Gemm, under its attributes transA and transB."""
-    require_rank(y, "input B", 2, 2)
-    x = swap_last_axes(b, x) if node.flag("transA") else x
-    return matmul(b, x, swap_last_axes(b, y) if node.flag("transB") else y)
 
 
 def _weighted_sum(b: Builder, terms: Sequence[tuple[float, Value]]) -> Value:

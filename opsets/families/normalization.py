@@ -12,11 +12,12 @@ from ir.dtypes import FLOAT32
 from ir.ops.base import Op
 from ir.ops.normalization import BatchNorm, Normalize, RmsNorm, mean_square, moments
 from ir.ops.reduce import MAX, SUM
-from ir.ops.rules import require_rank, require_shape
+from ir.ops.rules import normalize_axis, require_rank, require_shape
 from ir.ops.windows import per_channel
 from opsets import Node, translates
 from opsets.common import in_float32, in_one_float_dtype, positive
 from opsets.errors import InvalidModelError
+from opsets.families.tensors.unranked import as_matrix, as_three_axes
 
 _EPSILON = 1e-5
 
@@ -30,16 +31,30 @@ def inverse_deviation(b: Builder, variance: Value, epsilon: float) -> Value:
     return b.div(1, b.sqrt(b.add(variance, epsilon)))
 
 
+def _input_and_axis(b: Builder, node: Node, *affine: Value | None) -> tuple[Value, int]:
+    """Along the last axis alone, an input of unknown rank can be seen as a matrix."""
+    x, axis = node.input(0), node.integer("axis", -1)
+    plain = axis == -1 and node.output_count == 1
+    if x.type.shape is None and plain and all(v.rank <= 1 for v in affine if v is not None):
+        return as_matrix(b, x, -1), 1
+    return x, normalize_axis(axis, x.rank)
+
+
+def _shaped_as_input(b: Builder, node: Node, y: Value) -> Value:
+    x = node.input(0)
+    return b.reshape(y, b.shape_of(x)) if x.type.shape is None else y
+
+
 # onnxruntime's optimiser writes this operator into models of any opset, as version 1.
 @translates("LayerNormalization", 1, 17)
 def layer_normalization(b: Builder, node: Node) -> list[Value]:
-    x, scale, bias = node.input(0), node.input(1), node.optional(2)
-    axis, epsilon = node.axis(x.rank, default=-1), node.number("epsilon", _EPSILON)
+    scale, bias = node.input(1), node.optional(2)
+    (x, axis), epsilon = _input_and_axis(b, node, scale, bias), node.number("epsilon", _EPSILON)
     stash = node.dtype("stash_type", FLOAT32)
     bias = b.scalar(0, scale.dtype) if bias is None else bias
     y = normalized(b, Normalize(axis, epsilon), x, scale, bias, like=scale)
     if node.output_count == 1:
-        return [y]
+        return [_shaped_as_input(b, node, y)]
     mean, variance = moments(b, b.widen(x), range(axis, x.rank))
     return [y, b.cast(mean, stash), b.cast(inverse_deviation(b, variance, epsilon), stash)]
 
@@ -47,23 +62,31 @@ def layer_normalization(b: Builder, node: Node) -> list[Value]:
 @translates("RMSNormalization", 23)
 @translates("SimplifiedLayerNormalization", 1)  # onnxruntime's name, in the default domain
 def rms_normalization(b: Builder, node: Node) -> list[Value]:
-    x, scale = node.input(0), node.input(1)
-    axis, epsilon = node.axis(x.rank, default=-1), node.number("epsilon", _EPSILON)
+    scale = node.input(1)
+    (x, axis), epsilon = _input_and_axis(b, node, scale), node.number("epsilon", _EPSILON)
     stash = node.dtype("stash_type", FLOAT32)
     y = normalized(b, RmsNorm(axis, epsilon), x, scale, like=scale)
     if node.output_count == 1:
-        return [y]
+        return [_shaped_as_input(b, node, y)]
     square = mean_square(b, b.widen(x), range(axis, x.rank))
     return [y, b.cast(inverse_deviation(b, square, epsilon), stash)]
 
 
 @translates("InstanceNormalization", 1, 6, 22)
 def instance_normalization(b: Builder, node: Node) -> Value:
-    x, *affine = node.inputs
-    require_rank(x, "the input", 2)
+    x, affine = _channels_second(b, node), node.inputs[1:]
     _require_affine(b, affine, x.shape[1])
     scale, bias = (per_channel(b, vector, x.rank) for vector in affine)
-    return b.emit(Normalize(2, node.number("epsilon")), x, scale, bias)
+    return _shaped_as_input(b, node, b.emit(Normalize(2, node.number("epsilon")), x, scale, bias))
+
+
+def _channels_second(b: Builder, node: Node, least_rank: int = 2) -> Value:
+    """The input. If its rank is unknown, all the axes after the channels become one."""
+    x = node.input(0)
+    if x.type.shape is None:
+        return as_three_axes(b, x, 1)
+    require_rank(x, "the input", least_rank)
+    return x
 
 
 @translates("GroupNormalization", 18)
@@ -79,8 +102,7 @@ def group_normalization_21(b: Builder, node: Node) -> Value:
 
 
 def _group_normalization(b: Builder, node: Node, per_group: bool) -> Value:
-    x, *affine = node.inputs
-    require_rank(x, "the input", 2)
+    x, affine = _channels_second(b, node), node.inputs[1:]
     (samples, channels, *rest), groups = x.shape, positive(node, "num_groups")
     b.require(dims.equal(channels % groups, 0), f"{groups} groups must divide {channels} channels")
     _require_affine(b, affine, groups if per_group else channels)
@@ -88,7 +110,8 @@ def _group_normalization(b: Builder, node: Node, per_group: bool) -> Value:
     scale, bias = (
         b.reshape(v, [groups, 1 if per_group else channels // groups, 1]) for v in affine
     )
-    return b.reshape(b.emit(Normalize(2, node.number("epsilon")), grouped, scale, bias), x.shape)
+    y = b.emit(Normalize(2, node.number("epsilon")), grouped, scale, bias)
+    return b.reshape(y, b.shape_of(node.input(0)))
 
 
 def _require_affine(b: Builder, affine: Sequence[Value], length: dims.Size) -> None:
@@ -113,21 +136,20 @@ def batch_normalization_14(b: Builder, node: Node) -> list[Value]:
 
 
 def _batch_normalization(b: Builder, node: Node, training: bool) -> list[Value]:
-    x, *vectors = node.inputs
+    (given, *vectors), x = node.inputs, _channels_second(b, node, least_rank=1)
     op, momentum = BatchNorm(node.number("epsilon")), node.number("momentum")
-    require_rank(x, "the input", 1)
-    features = x.shape[1:2] if node.flag("spatial", True) else x.shape[1:]
+    features = x.shape[1:2] if node.flag("spatial", True) else given.shape[1:]
     length = dims.product(features)
     data = b.reshape(x, [x.shape[0], length, *x.shape[1 + len(features) :]])
     if len(features) > 1:
         vectors = [b.reshape(_per_feature(b, v, features), [length]) for v in vectors]
     if not training:
-        return [b.reshape(normalized(b, op, data, *vectors, like=x), x.shape)]
+        return [b.reshape(normalized(b, op, data, *vectors, like=x), b.shape_of(given))]
 
     op.infer(b, *in_one_float_dtype(b, [data, *vectors]))  # the running statistics must fit too
     wide, scale, bias, *running = in_one_float_dtype(b, [b.widen(data), *vectors])
     current = [b.reshape(m, [length]) for m in moments(b, wide, [0, *range(2, data.rank)])]
-    y = b.reshape(normalized(b, op, wide, scale, bias, *current, like=x), x.shape)
+    y = b.reshape(normalized(b, op, wide, scale, bias, *current, like=x), b.shape_of(given))
     updated = [
         b.add(b.mul(old, momentum), b.mul(new, 1 - momentum))
         for old, new in zip(running, current, strict=True)

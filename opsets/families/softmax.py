@@ -11,6 +11,7 @@ from ir.ops.reduce import MAX
 from ir.ops.rules import normalize_axis, replaced
 from ir.ops.softmax import LogSoftmax, Softmax
 from opsets import Node, translates
+from opsets.families.tensors.unranked import as_matrix, as_three_axes
 
 Formula: TypeAlias = Callable[[Builder, Value, int], Value]
 
@@ -24,6 +25,8 @@ def _log_softmax(b: Builder, x: Value, axis: int) -> Value:
 
 
 def _hardmax(b: Builder, x: Value, axis: int) -> Value:
+    if x.type.shape is None:
+        return b.reshape(_hardmax(b, as_three_axes(b, x, axis), 1), b.shape_of(x))
     length, zeros = x.shape[axis], (0,) * x.rank
     # An empty axis has no greatest element, so it is given one.
     filled = b.pad(x, zeros, replaced(zeros, axis, dims.maximum(1 - length, 0)))
@@ -35,6 +38,8 @@ def over_flattened_axes(formula: Formula, b: Builder, x: Value, axis: int) -> Va
     """Before opset 13, all the axes from ``axis`` on count as one."""
     if axis == -1:
         return over_one_axis(formula, b, x, axis)
+    if x.type.shape is None:
+        return b.reshape(formula(b, as_matrix(b, x, axis), 1), b.shape_of(x))
     axis = normalize_axis(axis, x.rank)
     rows = b.reshape(x, [*x.shape[:axis], dims.product(x.shape[axis:])])
     return b.reshape(formula(b, rows, axis), x.shape)

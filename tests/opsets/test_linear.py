@@ -109,3 +109,9 @@ def test_grouped_matmul(version, tokens):
 def test_a_group_out_of_range(group):
     with pytest.raises(ir.EvaluationError, match="'tested'"):
         run("GroupedMatMul", 29, [normal(1, 3), normal(4, 3, 2), np.int64([[group]])])
+
+
+def test_gemm_settles_an_unknown_rank():
+    x, y = normal(3, 2), normal(3, 4)
+    graph = check("Gemm", 13, [Fed(x, None), y], x.T @ y, transA=1)
+    assert graph.outputs["y0"].rank == 2

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import frontend
-from tests.support import check, every_version, run
+from tests.support import Fed, check, every_version, node_model, onnxruntime_outputs, run
 from tests.support.samples import normal, symbolic
 
 X = normal(2, 6, 3, 2)
@@ -143,3 +143,21 @@ def test_the_epsilon_of_mean_variance_normalization_is_outside_the_root():
 def test_invalid(operator, inputs, options, message):
     with pytest.raises(frontend.InvalidModelError, match=message):
         run(operator, 21, [X, *inputs], **options)
+
+
+@pytest.mark.parametrize(
+    ("operator", "version", "widths", "options"),
+    [
+        ("LayerNormalization", 17, [2, 2], {}),
+        ("RMSNormalization", 23, [2], {}),
+        ("InstanceNormalization", 22, [6, 6], {}),
+        ("GroupNormalization", 21, [6, 6], {"num_groups": 2}),
+        ("BatchNormalization", 15, [6] * 4, {}),
+        ("Softmax", 11, [], {"axis": 2}),
+        ("Hardmax", 13, [], {"axis": -3}),
+    ],
+)
+def test_an_input_of_unknown_rank(operator, version, widths, options):
+    vectors = [np.abs(normal(width, seed=i)) for i, width in enumerate(widths)]
+    expected = onnxruntime_outputs(*node_model(operator, version, [X, *vectors], **options))
+    check(operator, version, [Fed(X, None), *vectors], *expected, atol=1e-5, **options)

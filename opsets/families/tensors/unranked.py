@@ -30,11 +30,20 @@ def along_shared_axis(
         for one, other in ((before, others[0]), (after, others[2])):
             b.require(dims.equal(one.shape[0], other.shape[0]), "the ranks must be equal")
             b.check(b.eq(one, other), f"the shapes may differ only on axis {axis}")
-    views = [
-        b.reshape(x, b.stack([b.reduce(PROD, third, None) for third in sizes], 0))
-        for x, sizes in zip(operands, thirds, strict=True)
-    ]
+    views = [as_three_axes(b, x, axis) for x in operands]
     return [b.reshape(y, b.concat([before, _inner_sizes(b, y), after], 0)) for y in work(views, 1)]
+
+
+def as_three_axes(b: Builder, x: Value, axis: int) -> Value:
+    """All before the axis, the axis itself, and all after."""
+    sizes = [b.reduce(PROD, third, None) for third in _sizes_around(b, x, axis)]
+    return b.reshape(x, b.stack(sizes, 0))
+
+
+def as_matrix(b: Builder, x: Value, axis: int) -> Value:
+    """All before the axis, and all from it on."""
+    view = as_three_axes(b, x, axis)
+    return b.reshape(view, [view.shape[0], view.shape[1] * view.shape[2]])
 
 
 def _sizes_around(b: Builder, x: Value, axis: int) -> list[Value]:
