@@ -61,8 +61,10 @@ def stft(b: Builder, node: Node) -> Value:
     if window:
         require_shape(b, window.shape, (length,), "window")
         frames = b.mul(frames, b.unsqueeze(b.widen(window), 1))
-    spectra = b.emit(Dft(2, onesided=node.flag("onesided")), frames, b.scalar(length))
-    return b.cast(spectra, signal.dtype)
+    # onesided is the default, even for a complex signal, whose other bins are then dropped.
+    onesided, real = node.flag("onesided"), signal.shape[2] == 1
+    spectra = b.emit(Dft(2, onesided=onesided and real), frames, b.scalar(length))
+    return b.cast(b.slice(spectra, 2, 0, length // 2 + 1) if onesided else spectra, signal.dtype)
 
 
 @translates("HannWindow", 17)
@@ -91,7 +93,7 @@ def _cosine_window(b: Builder, node: Node, constant: float, *harmonics: float) -
     period = length if node.flag("periodic") else length - 1
     turns = b.div(b.cast(b.iota(length), _working(dtype)), period)
     window = b.scalar(constant, turns.dtype)
-    for multiple, weight in enumerate(harmonics, 1):
+    for multiple, weight in reversed(list(enumerate(harmonics, 1))):  # so the peak is exactly 1
         window = b.add(window, b.mul(b.cos(b.mul(turns, 2 * math.pi * multiple)), weight))
     return b.cast(window, dtype)
 

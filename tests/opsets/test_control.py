@@ -131,6 +131,24 @@ def test_loop_over_a_symbolic_length_has_exact_shapes(trips):
     assert shapes(graph) == [(n * t + 1,), (t, n), (n, t + 1)]
 
 
+@pytest.mark.parametrize("keeps", [True, False])
+def test_a_list_has_a_known_length_if_both_branches_append(keeps):
+    otherwise = "a = SequenceInsert (s, zero)" if keeps else "a = Identity (s)"
+    model = from_text(
+        f"""g (float[N] x) => (y) <float zero = {{0}}> {{
+          n = Size (x)
+          none = SequenceEmpty ()
+          list = Loop (n, "", none) <body = b (i, on, s) => (on, t) {{
+            item = Gather (x, i)
+            c = Less (zero, item)
+            t = If (c) <then_branch = t () => (a) {{ a = SequenceInsert (s, item) }},
+                        else_branch = e () => (a) {{ {otherwise} }}> }}>
+          y = ConcatFromSequence <axis = 0, new_axis = 1> (list) }}"""
+    )
+    graph = check_model(model, {"x": f32([1, -2, 3])}, [f32([1, 0, 3] if keeps else [1, 3])])
+    assert (shapes(graph) == [(dims.symbol("N"),)]) == keeps
+
+
 def test_loop_state_may_change_rank():
     model = from_text(
         """g (int64 n, float x, float[2] step) => (y) {

@@ -76,7 +76,12 @@ def test_dft_refuses(shape, operands, attributes, message):
 
 @every_version("STFT")
 @settings(max_examples=20)
-@given(st.integers(1, 4), st.integers(1, 9), st.sampled_from([(1, 1), (1, 0), (2, 0)]), st.data())
+@given(
+    st.integers(1, 4),
+    st.integers(1, 9),
+    st.sampled_from([(1, 1), (1, 0), (2, 0), (2, 1)]),
+    st.data(),
+)
 def test_stft(version, step, length, kind, data):
     (parts, onesided), windowed, told = kind, data.draw(st.booleans()), data.draw(st.booleans())
     x, length = normal(2, 9, parts), length if windowed or told else 9
@@ -122,6 +127,11 @@ def test_windows(operator, version, attributes, coefficients, periodic):
 def test_a_window_of_one_element_follows_the_formula():
     check("HannWindow", 17, [np.int64(1)], f32([0]))
     check("HannWindow", 17, [np.int64(1)], f32([np.nan]), periodic=0)
+
+
+@pytest.mark.parametrize("operator", ["HannWindow", "HammingWindow", "BlackmanWindow"])
+def test_a_window_of_integers_keeps_its_peak(operator):
+    check(operator, 17, [np.int64(4)], np.int32([0, 0, 1, 0]), output_datatype=TensorProto.INT32)
 
 
 def test_a_window_cannot_have_a_negative_size():

@@ -21,7 +21,7 @@ from ir.ops.index import INDICES
 from ir.ops.joining import join
 from ir.ops.rules import check_axes, common_dtype, replaced, require_shape
 from ir.prefix import Prefix
-from ir.types import VARYING, SequenceType, TensorType, Type
+from ir.types import SequenceType, TensorType, Type
 
 if TYPE_CHECKING:
     from ir.building.emitter import Emitter
@@ -233,15 +233,3 @@ def length_of(b: Emitter, sequence: Value) -> Value:
 
 def append(b: Emitter, sequence: Value, item: Value) -> Value:
     return b.emit(SequenceInsert(), sequence, item, length_of(b, sequence))
-
-
-def growth(before: Value, after: Value) -> Size:
-    """How much longer ``after`` is, if it is made from ``before`` by inserting and erasing."""
-    added = 0
-    while after is not before:
-        op = after.producer.op
-        if not isinstance(op, SequenceInsert | SequenceErase):
-            return VARYING
-        added += 1 if isinstance(op, SequenceInsert) else -1
-        after = after.producer.inputs[0]
-    return added

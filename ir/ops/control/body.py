@@ -11,7 +11,8 @@ from ir import dims
 from ir.dims import Size
 from ir.errors import TypingError
 from ir.graph import Value
-from ir.ops.containers.sequences import growth
+from ir.ops.containers.sequences import SequenceErase, SequenceInsert
+from ir.ops.control.branching import If
 from ir.ops.control.subgraphs import Traceable, trace
 from ir.ops.joining import join
 from ir.types import VARYING, SequenceType, TensorType, Type, map_sizes
@@ -95,7 +96,8 @@ def final_types(b: Emitter, body: Body, initial: Sequence[Value], trips: Size) -
 
     def final(type: Type, first: Value, before: Value, after: Value) -> Type:
         if isinstance(type, SequenceType) and isinstance(first.type, SequenceType):
-            length = grown(first.type.length, growth(before, after))
+            source, added = _made_from(after)
+            length = grown(first.type.length, added if source is before else VARYING)
             return evolve(type, length=length) if type.length == VARYING else type
         if type.shape is None:
             return type
@@ -104,3 +106,26 @@ def final_types(b: Emitter, body: Body, initial: Sequence[Value], trips: Size) -
         return TensorType(type.dtype, shape)
 
     return list(map(final, body.state_types, initial, body.before, body.after))
+
+
+def _made_from(sequence: Value) -> tuple[Value, int]:
+    """The earliest sequence than which this one is longer by a fixed count, and that count."""
+    added = 0
+    while True:
+        node = sequence.producer
+        if isinstance(node.op, SequenceInsert | SequenceErase):
+            source, step = node.inputs[0], 1 if isinstance(node.op, SequenceInsert) else -1
+        elif isinstance(node.op, If) and (shared := _in_both_branches(node.op, sequence)):
+            source, step = shared
+        else:
+            return sequence, added
+        sequence, added = source, added + step
+
+
+def _in_both_branches(op: If, result: Value) -> tuple[Value, int] | None:
+    node, found = result.producer, []
+    for graph, arguments in zip(op.subgraphs, op.arguments(node.inputs[1:]), strict=True):
+        source, added = _made_from(list(graph.outputs.values())[node.outputs.index(result)])
+        outer = dict(zip(graph.inputs.values(), arguments, strict=True))
+        found.append((outer[source], added) if source in outer else None)
+    return found[0] if found[0] == found[1] else None
