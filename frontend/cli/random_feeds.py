@@ -19,8 +19,8 @@ _CONTAINER_LENGTH = 2
 _WORDS = np.array(["alpha", "beta", "gamma", "delta"], object)
 
 
-def choose_sizes(graph: ir.Graph, known: Mapping[str, int]) -> dict[str, int]:
-    """Give each remaining symbol the least positive size that the graph's constraints allow."""
+def choose_sizes(graph: ir.Graph, known: Mapping[str, int], least: int = 1) -> dict[str, int]:
+    """Give each remaining symbol the first size from ``least`` on that the constraints allow."""
     sizes = dict(known)
     for symbol in input_symbols(graph):
         if symbol in sizes:
@@ -30,7 +30,7 @@ def choose_sizes(graph: ir.Graph, known: Mapping[str, int]) -> dict[str, int]:
             for c in graph.constraints
             if symbol in c.condition.symbols and c.condition.symbols <= {symbol, *sizes}
         ]
-        guesses = range(1, _LARGEST_GUESS + 1)
+        guesses = [*range(least, _LARGEST_GUESS + 1), *range(least - 1, 0, -1)]
         allowed = (n for n in guesses if all(c.holds({**sizes, symbol: n}) for c in conditions))
         sizes[symbol] = next(allowed, 1)
     return sizes

@@ -11,7 +11,7 @@ from frontend.export.draft import Draft
 from frontend.export.drafting import draft_at
 from frontend.export.protos import Encoder
 from frontend.export.table import Refusal
-from frontend.export.writer import ML, ML_OPSET
+from frontend.export.writer import DOMAIN_OPSETS
 from ir import Graph, TensorType, TransformError
 from ir.dtypes import FLOATS, Array
 from ir.errors import Hint, Option
@@ -45,10 +45,10 @@ def assemble(graph: Graph, opset: int | None) -> Unweighted:
     for wire, name in zip(draft.outputs, graph.outputs, strict=True):
         wire.type = output_types.get(name, wire.type)
 
-    imports = [helper.make_opsetid("", opset)]
-    if any(step.domain == ML for step in draft.walk()):
-        imports.append(helper.make_opsetid(ML, ML_OPSET))
-    model = ModelProto(ir_version=helper.find_min_ir_version_for(imports), opset_import=imports)
+    model = ModelProto(opset_import=[helper.make_opsetid("", opset)])
+    for domain in sorted({step.domain for step in draft.walk()} - {""}):
+        model.opset_import.add(domain=domain, version=DOMAIN_OPSETS[domain])
+    model.ir_version = helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
     encoder = Encoder(draft, names)
     encoder.fill(model.graph, draft, is_top=True)
     _describe(model, graph)

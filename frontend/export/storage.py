@@ -54,7 +54,7 @@ def _raw(array: Array) -> bytes | memoryview:
 
 
 def save(
-    unweighted: Unweighted, path: Path, approve: Callable[[Path], None] = lambda _: None
+    unweighted: Unweighted, path: Path, approve: Callable[[Path], None] | None = None
 ) -> ModelProto:
     """Write the model all at once, provided that ``approve`` does not raise for a trial copy."""
     size = unweighted.model.ByteSize() + sum(x.nbytes for x in unweighted.weights.values())
@@ -69,8 +69,9 @@ def save(
         registry = serialization.registry
         format = registry.get_format_from_file_extension(path.suffix.lower()) or "protobuf"
         content = registry.get(format).serialize_proto(model)
-        trial.write_bytes(content)
-        approve(trial)
+        if approve:
+            trial.write_bytes(content)
+            approve(trial)
         with atomic_write(path) as file:
             file.write(content)
             file.flush()

@@ -23,7 +23,8 @@ Operand: TypeAlias = Value | Wire | float | list[int] | None
 """A number takes the dtype of the first operand of its kind. A list is an int64 vector."""
 
 ML = "ai.onnx.ml"
-ML_OPSET = 3
+MICROSOFT = "com.microsoft"
+DOMAIN_OPSETS = {ML: 3, MICROSOFT: 1}
 _SHARED_CONSTANT_SIZE = 16
 
 
@@ -240,16 +241,14 @@ class Writer:
     ) -> tuple[Wire, ...]:
         """An operator, exactly as given. An attribute that is None is left out."""
         wires = [self.wire(x) if x else None for x in inputs]
-        while wires and wires[-1] is None:
+        while wires and wires[-1] is None and operator != "Loop":  # it needs two, even if blank
             wires.pop()
         attributes = {key: value for key, value in attributes.items() if value is not None}
         outputs = [Wire(TensorType(t, None) if isinstance(t, np.dtype) else t) for t in types]
-        signature = _signature(operator, ML_OPSET if domain else self.opset, domain)
-        sides: list[Sequence[Wire | None]] = [wires, outputs]
-        for values, formals in zip(sides, signature, strict=True):
-            for wire, formal in zip(values, _for_each(formals, len(values)), strict=True):
-                if wire and spell_type(wire.type) not in formal.allowed:
-                    raise Refusal(_no(operator, wire))
+        if domain != MICROSOFT:  # onnx has no schemas for it
+            signature = _signature(operator, DOMAIN_OPSETS.get(domain, self.opset), domain)
+            _check_types(operator, wires, signature[0])
+            _check_types(operator, outputs, signature[1])
         origin = self._node.origin if self._node else None
         step = Step(
             operator, wires, outputs, attributes, domain, name or (origin.name if origin else "")
@@ -260,6 +259,12 @@ class Writer:
                 return tuple(self._written[key])
         self._steps.append(step)
         return tuple(outputs)
+
+
+def _check_types(operator: str, wires: Sequence[Wire | None], formals: list[_Formal]) -> None:
+    for wire, formal in zip(wires, _for_each(formals, len(wires)), strict=True):
+        if wire and spell_type(wire.type) not in formal.allowed:
+            raise Refusal(_no(operator, wire))
 
 
 def _no(operator: str, wire: Wire) -> str:

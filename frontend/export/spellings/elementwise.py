@@ -14,7 +14,7 @@ from frontend.export.spellings.sizes import dropout_mask
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
 from ir import Builder, Op, Value
-from ir.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INTEGERS
+from ir.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT32, INTEGERS, SUB_BYTE_INTEGERS
 from ir.ops import activations, trigonometry
 from ir.ops import elementwise as ops
 from ir.ops.convert import Cast
@@ -104,6 +104,8 @@ def select(w: Writer, op: Op, condition: Value, then: Value, otherwise: Value) -
 
 @spells(Cast)
 def cast(w: Writer, op: Cast, x: Value) -> Wire:
+    if op.dtype in SUB_BYTE_INTEGERS and x.dtype in FLOATS and not made_by(x, ops.Round):
+        return w.cast(w.cast(x, INT32), op.dtype)  # Cast would round, where we truncate
     return w.cast(x, op.dtype)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import string
 
 from frontend.export.draft import Wire
-from frontend.export.spellings.common import is_all, joined, length, made_by
+from frontend.export.spellings.common import is_all, joined, length, made_by, shape_of
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
 from ir import Op, Value
@@ -20,6 +20,8 @@ from ir.ops.matmul import Matmul
 
 @spells(Matmul)
 def matmul(w: Writer, op: Op, x: Value, y: Value) -> Wire:
+    if 0 in (*x.shape, *y.shape) and w.results[0].tensor.static_shape is not None:
+        return w("Expand", w.constant(0, x.dtype), shape_of(w, w.results[0]))  # onnxruntime fails
     return w("MatMul", x, y)
 
 

@@ -1,0 +1,121 @@
+"""``onnx-frontend convert``."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from google.protobuf.message import Message
+from onnx import TensorProto
+
+import ir
+from frontend.cli.feeds import FeedOptions
+from frontend.cli.options import Keep, ModelOptions
+from frontend.cli.terminal import UsageError, counted, say, say_table
+from frontend.cli.verifying import Resizing, verify_file
+from frontend.export.model import assemble
+from frontend.export.storage import save
+from frontend.loading import load
+from ir.text import quoted
+
+
+def convert(
+    source: ModelOptions,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The ONNX file to write.")],
+    feeding: FeedOptions,
+    set_dim: Annotated[
+        list[str] | None,
+        typer.Option(metavar="INDEX=SIZE", help="Re-batch, as in 0=N or 0=8. Repeatable."),
+    ] = None,
+    chosen: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--inputs",
+            metavar="NAME[=AXIS]",
+            help="An input that --set-dim changes, and its own axis. Repeatable.",
+        ),
+    ] = None,
+    decompose: Annotated[
+        bool, typer.Option("--decompose", help="Spell composites in primitives.")
+    ] = False,
+    keep: Keep = None,
+    opset: Annotated[int | None, typer.Option(help="The opset to write.")] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Write OUT only if it agrees with the original.")
+    ] = False,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(min=0, help="The error that --verify allows, as a part of the largest value."),
+    ] = None,
+) -> None:
+    for given, flags, needed, present in (
+        (chosen, "--inputs needs", "--set-dim", set_dim),
+        (keep, "--keep needs", "--decompose", decompose),
+        (tolerance is not None, "--tolerance needs", "--verify", verify),
+        (feeding != FeedOptions(), "--input, --dim and --seed need", "--verify", verify),
+    ):
+        if given and not present:
+            raise UsageError(f"{flags} {needed}")
+    settings = list(map(_parse_setting, set_dim or ()))
+    _check_destination(out, source.model)
+
+    graph, resizings = source.convert(), []
+    for index, size in settings:
+        axes = dict(_parse_choice(name, index, graph) for name in chosen) if chosen else None
+        resizings.append(Resizing(graph, graph := ir.set_dim(graph, index, size, axes), size))
+    if decompose:
+        graph = ir.decompose(graph, keep or ())
+
+    check = partial(verify_file, source, resizings, feeding, tolerance) if verify else None
+    model = save(assemble(graph, opset), out, check)
+    ports = [("input", graph.inputs), ("output", graph.outputs)]
+    rows = ((kind, quoted(n), x.type) for kind, values in ports for n, x in values.items())
+    say_table(("", "name", "type"), rows)
+    files = [str(out), *(str(out.with_name(name)) for name in set(_data_files(model)))]
+    nodes = counted(len(model.graph.node), "node")
+    say(f"wrote {' and '.join(files)}: opset {model.opset_import[0].version}, {nodes}")
+
+
+def _parse_setting(argument: str) -> tuple[int, int | str]:
+    if not (match := re.fullmatch(r"\s*(-?\d+)\s*=\s*(\d+|[^\d\s-].*?)\s*", argument)):
+        raise UsageError(f"--set-dim takes an axis and a size, as in 0=N or 0=8, not {argument!r}")
+    return int(match[1]), int(match[2]) if match[2].isdecimal() else match[2]
+
+
+def _parse_choice(argument: str, index: int, graph: ir.Graph) -> tuple[str, int]:
+    match = re.fullmatch(r"(.+)=(-?\d+)", argument)
+    return (
+        (match[1], int(match[2])) if match and argument not in graph.inputs else (argument, index)
+    )
+
+
+def _check_destination(out: Path, model: Path) -> None:
+    """OUT must not be the model or one of its data files, under any name."""
+    if out.is_dir():
+        raise UsageError(f"{out} is a folder; name the file to write")
+    if not out.parent.is_dir():
+        raise UsageError(f"{out} cannot be written, since there is no folder {out.parent}")
+    if not out.is_file():
+        return
+    if out.samefile(model):
+        raise UsageError(f"{out} is the input model; write to another file")
+    for name in set(_data_files(load(model)[0])) if model.is_file() else ():
+        data = model.parent / name.replace("\\", "/")
+        if os.path.exists(data) and out.samefile(data):
+            raise UsageError(f"{out} holds the input model's weights; write to another file")
+
+
+def _data_files(message: Any) -> Iterator[str]:
+    """The location of every external tensor, wherever in a model it is."""
+    if isinstance(message, TensorProto):
+        yield from (entry.value for entry in message.external_data if entry.key == "location")
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for item in [value] if isinstance(value, Message) else value:
+                yield from _data_files(item)
