@@ -9,7 +9,7 @@ import pytest
 import frontend
 import ir
 import opsets
-from tests.support import from_text
+from tests.support import from_text, onnxruntime_outputs
 
 X = np.float32([[1, 2]])
 BATCH = np.float32([[1, 2], [3, -4]])
@@ -92,3 +92,15 @@ def test_a_wrong_decomposition_is_reported_with_its_node(decompose, cause):
 def test_a_composite_is_batched_through_its_decomposition():
     batched = ir.set_dim(graph_of(Widen(2)), 0, "N")
     assert result(batched, BATCH) == [[1, 2, 1, 2], [3, -4, 3, -4]]
+
+
+def test_a_composite_is_exported_as_its_decomposition():
+    model = frontend.to_onnx(graph_of(Widen(2)))
+    assert onnxruntime_outputs(model, {"x": X})[0].tolist() == [[1, 2, 1, 2]]
+
+
+def test_a_primitive_is_batched_by_a_loop_but_cannot_be_exported():
+    graph = graph_of(Cube())
+    assert result(ir.set_dim(graph, 0, "N"), BATCH) == [[1, 8], [27, -64]]
+    with pytest.raises(ir.TransformError, match=r"node 'own'.*cube"):
+        frontend.to_onnx(graph)
