@@ -14,8 +14,10 @@ from ir.dtypes import Array
 from ir.graph import Node, Value
 from ir.ops.windows import blocks
 from ir.plan import draft, in_place
+from ir.plan.memory import empty
+from ir.plan.steps import Fused
 
-CACHED = 3 << 16
+CACHED = 5 << 15
 """How many elements stay in a core's cache, over all the arrays that a block touches."""
 
 
@@ -35,7 +37,7 @@ class _Tiling(NamedTuple):
 
 
 @frozen(eq=False)
-class Chain(draft.Fused):
+class Chain(Fused):
     """The last of ``links``, which read ``operands`` and one another.
 
     The registers are the operands' blocks, then the result's block, then the scratch blocks.
@@ -82,7 +84,7 @@ class Chain(draft.Fused):
             return self._by_definition(arrays)
         views = [_aligned(array, tiling.order) for array in arrays]
         if self.overwritten is None:
-            result = np.empty(tiling.shape, arrays[0].dtype)
+            result = empty(tiling.shape, arrays[0].dtype)
         else:
             result = views[self.overwritten]
         views.append(result)
@@ -91,7 +93,7 @@ class Chain(draft.Fused):
             registers = [view[index] for view, index in zip(views, indices, strict=True)]
             out = registers[-1]
             if self.scratch and not (scratch and scratch[0].shape == out.shape):
-                scratch = [*np.empty((self.scratch, *out.shape), out.dtype)]
+                scratch = [empty(out.shape, out.dtype) for _ in range(self.scratch)]
             registers += scratch
             for kernel, indices in self.instructions:
                 kernel(*[registers[index] for index in indices])

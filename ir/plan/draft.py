@@ -10,6 +10,7 @@ from ir.dtypes import FLOAT32, FLOAT64, Array
 from ir.graph import Node, Origin, Value
 from ir.ops.base import Constant, Input, Op
 from ir.ops.layout import Broadcast, Transpose
+from ir.plan.layout import gives_channels_last
 from ir.plan.steps import Program, is_source
 from ir.types import TensorType, Type
 
@@ -23,10 +24,6 @@ KEPT_BYTES = 1 << 30
 """How much a plan may derive from its weights and keep. The rest is derived on every run."""
 
 BLAS_FLOATS = (FLOAT32, FLOAT64)
-
-
-class Fused(Op):
-    """An op that only plans hold. Its result is a new array, which shares no memory."""
 
 
 def is_small(value: Value) -> bool:
@@ -53,6 +50,8 @@ class Draft:
     """
 
     def __init__(self, program: Program, rules: Mapping[type[Op], Sequence[Rule]]) -> None:
+        self.channels_last: set[Value] = set()
+        """The values that are expected to lie so. Only speed depends on it."""
         self._program = program
         self._uses = Counter([*program.outputs, *(v for n in program.nodes for v in n.inputs)])
         self._nodes: list[Node] = []
@@ -111,11 +110,14 @@ class Draft:
 
     def _hand_over(self, result: Value, value: Value) -> None:
         result.producer.outputs = (value,)
-        if self.is_fixed(result):
-            self._fixed.add(value)
+        for values in (self._fixed, self.channels_last):
+            if result in values:
+                values.add(value)
 
     def _append(self, node: Node) -> None:
         self._nodes.append(node)
+        if gives_channels_last(node, self.channels_last):
+            self.channels_last.update(node.outputs)
         if isinstance(node.op, Constant):
             self._fixed.update(node.outputs)
         elif self._fixed.issuperset(node.inputs):

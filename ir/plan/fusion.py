@@ -13,8 +13,8 @@ from ir.ops.reduce import Mean, Reduce
 from ir.ops.sizes import Sizes
 from ir.plan import in_place
 from ir.plan.chain import Chain
-from ir.plan.draft import Fused, is_large_float
-from ir.plan.steps import Program, is_source
+from ir.plan.draft import is_large_float
+from ir.plan.steps import Fused, Program, is_source
 
 _LONGEST = 32
 

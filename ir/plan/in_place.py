@@ -34,6 +34,11 @@ def _leaky_relu(alpha: float, x: Array, out: Array, spare: Array) -> None:
     np.maximum(x, np.multiply(x, alpha, spare), out=out)
 
 
+def _sigmoid(x: Array, out: Array) -> None:
+    np.exp(np.negative(x, out), out)
+    np.divide(1, np.add(out, 1, out), out)
+
+
 def _by_definition(op: Op, *arrays: Array) -> None:
     """The op's own kernel, whose temporary arrays are at least small enough to stay in cache."""
     *operands, out = arrays
@@ -59,6 +64,7 @@ _UFUNCS: dict[type[Op], Callable[..., Any]] = {
     elementwise.Min: lambda x, y, out: np.minimum(x, y, out=out),
     activations.Clip: np.ndarray.clip,
     activations.Relu: _relu,
+    activations.Sigmoid: _sigmoid,
 }
 
 _WITH_TEMPORARIES = {
@@ -68,7 +74,6 @@ _WITH_TEMPORARIES = {
     activations.HardSwish,
     activations.LeakyRelu,
     activations.Prelu,
-    activations.Sigmoid,
     activations.Softplus,
     activations.Swish,
 }

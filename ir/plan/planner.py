@@ -16,6 +16,7 @@ from ir.ops.base import Composite, ControlFlow, read_only
 from ir.passes.decompose import expand
 from ir.plan.draft import Draft
 from ir.plan.fusion import fuse_chains
+from ir.plan.memory import recycle_large_arrays
 from ir.plan.rewrites import RULES
 from ir.plan.steps import Observer, Plan, Program, Timer
 from ir.types import TensorType, Type
@@ -49,6 +50,7 @@ def plan_for(graph: Graph, optimize: bool) -> Plan | _Staged:
 
 
 def _optimized(graph: Graph, kernel_for: Callable[[Node], Kernel]) -> Plan | _Staged:
+    recycle_large_arrays()
     setup, main = Draft(Program.of(graph), RULES).split()
     plan = Plan(fuse_chains(main), kernel_for)
     return _Staged(Plan(setup, kernel_for), plan) if setup.outputs else plan

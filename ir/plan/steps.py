@@ -5,15 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from ir.errors import Error, EvaluationError
 from ir.graph import Graph, Node, Value
 from ir.kernels import Kernel
-from ir.ops.base import Constant, Input
+from ir.ops.base import Constant, Input, Op
 
 Observer: TypeAlias = Callable[[Value, Any], object]
 Timer: TypeAlias = Callable[[Node, float], object]
+
+
+class Fused(Op):
+    """An op that only plans hold. Its result is a new array, which shares no memory."""
+
+    keeps_layout: ClassVar[bool] = False
+    """Whether the result's axes lie in memory in the same order as the first operand's."""
 
 
 class Program(NamedTuple):

@@ -4,26 +4,29 @@ from ir.ops.base import Op
 from ir.ops.conv import Conv, ConvTranspose
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Pow, Select
+from ir.ops.layout import Pad
 from ir.ops.matmul import Matmul
 from ir.ops.normalization import BatchNorm, Normalize, RmsNorm
-from ir.ops.pool import MaxPool
+from ir.ops.pool import AvgPool, MaxPool
 from ir.ops.quantization import Dequantize, IntegerMatmul
 from ir.ops.reduce import Mean
 from ir.ops.softmax import Softmax
 from ir.plan.draft import Rule
-from ir.plan.rewrites import arithmetic, convolution, quantized, rows, weights
+from ir.plan.rewrites import arithmetic, convolution, pooling, quantized, rows, weights
 
 RULES: dict[type[Op], list[Rule]] = {
+    AvgPool: [pooling.pool],
     BatchNorm: [arithmetic.batch_norm_as_chain],
     Cast: [quantized.product_as_float],
-    Conv: [convolution.channels_last, weights.prepare],
+    Conv: [convolution.convolve, weights.prepare],
     ConvTranspose: [weights.prepare],
     Dequantize: [quantized.round_trip],
     IntegerMatmul: [quantized.product_as_integer],
-    Matmul: [weights.prepare],
-    MaxPool: [convolution.pool_in_any_layout],
+    Matmul: [weights.product_with_matrix, weights.prepare],
+    MaxPool: [pooling.pool],
     Mean: [rows.mean],
     Normalize: [rows.normalize],
+    Pad: [pooling.pad],
     Pow: [arithmetic.power_as_product],
     RmsNorm: [rows.normalize],
     Select: [rows.softmax_without_nan],

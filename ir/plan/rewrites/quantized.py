@@ -13,7 +13,10 @@ from ir.graph import Node, Value
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Add, Mul
 from ir.ops.quantization import BYTES, Dequantize, IntegerMatmul, Quantize
-from ir.plan.draft import Draft, Fused, is_large_float, is_small
+from ir.plan.draft import Draft, is_large_float, is_small
+from ir.plan.memory import empty
+from ir.plan.rewrites.weights import linear
+from ir.plan.steps import Fused
 from ir.types import TensorType
 
 _EXACT_UP_TO = 2**24
@@ -33,9 +36,11 @@ class Centred(Fused):
 class QuantizeCentred(Fused):
     """``quantize(x, scale, zero) - zero`` in float32, for one scale. A zero may be negative."""
 
+    keeps_layout = True
+
     def evaluate(self, x: Array, scale: Array, zero: Array) -> Any:
         low, high = (limit - int(zero) for limit in dtypes.finite_range(zero.dtype))
-        result = x / scale
+        result = np.divide(x, scale, empty(x.shape, FLOAT32) if x.flags.c_contiguous else None)
         np.rint(result, result)
         least, greatest = result.min(initial=0), result.max(initial=0)
         if not low <= least <= greatest <= high:
@@ -69,7 +74,7 @@ class ExactProduct(Fused):
 
     def evaluate(self, x: Array, weights: Array, depth: Array) -> Any:
         rows, step = x.reshape(-1, len(weights)), int(depth)
-        total = rows[:, :step] @ weights[:step]
+        total = linear(rows[:, :step], weights[:step])
         for start in range(step, len(weights), step):
             piece = rows[:, start : start + step] @ weights[start : start + step]
             total = total.astype(INT32, copy=False) + piece.astype(INT32)

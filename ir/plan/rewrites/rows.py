@@ -15,8 +15,10 @@ from ir.ops.normalization import Normalize, RmsNorm
 from ir.ops.reduce import Mean
 from ir.ops.softmax import Softmax
 from ir.plan import chain
-from ir.plan.draft import Draft, Fused, is_large_float, scalar
+from ir.plan.draft import Draft, is_large_float, scalar
+from ir.plan.memory import empty
 from ir.plan.rewrites.arithmetic import whole_power
+from ir.plan.steps import Fused
 
 _LONGEST_ROW = 8192
 """In a longer row a dot product drifts more than NumPy's pairwise sum does."""
@@ -76,7 +78,7 @@ class RowNorm(Fused):
     def evaluate(self, x: Array, scale: Array, *bias: Array) -> Any:
         if not _has_short_rows(x):
             return self.plain.evaluate(x, scale, *bias)
-        result, width = np.empty(x.shape, x.dtype), x.shape[-1]
+        result, width = empty(x.shape, x.dtype), x.shape[-1]
         for rows, out in _row_blocks(x, result):
             if isinstance(self.plain, Normalize):
                 rows = np.subtract(rows, _sums(rows) / width, out)
@@ -104,7 +106,7 @@ class RowSoftmax(Fused):
     def evaluate(self, x: Array) -> Any:
         if not _has_short_rows(x):
             return self._by_definition(x)
-        result = np.empty(x.shape, x.dtype)
+        result = empty(x.shape, x.dtype)
         for rows, out in _row_blocks(x, result):
             totals = _sums(np.exp(rows, out))
             out /= totals

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ir import dtypes
@@ -9,7 +11,9 @@ from ir.dtypes import NARROW_FLOATS, Array
 from ir.graph import Node, Value
 from ir.ops.base import Op
 from ir.ops.layout import Reshape, Transpose
-from ir.plan.draft import Draft, is_small
+from ir.plan.draft import Draft, is_large_float, is_small
+from ir.plan.memory import empty
+from ir.plan.steps import Fused
 from ir.types import TensorType
 
 
@@ -20,6 +24,28 @@ class PreparedWeight(Op):
 
     def evaluate(self, weight: Array) -> Array:
         return weight if weight.flags.aligned else np.copy(weight, "K")
+
+
+def linear(x: Array, matrix: Array) -> Array:
+    """One product for a whole stack of rows."""
+    rows, width = math.prod(x.shape[:-1]), matrix.shape[1]
+    result = empty((*x.shape[:-1], width), matrix.dtype)
+    np.matmul(x.reshape(rows, x.shape[-1]), matrix, result.reshape(rows, width))
+    return result
+
+
+class Linear(Fused):
+    """``matmul`` by a matrix, into memory that suits the chain that comes next."""
+
+    def evaluate(self, x: Array, matrix: Array) -> Array:
+        return linear(x, matrix)
+
+
+def product_with_matrix(draft: Draft, node: Node) -> Value | None:
+    (x, matrix), (y,) = node.inputs, node.outputs
+    if not is_large_float(y) or matrix.rank != 2 or not draft.is_fixed(matrix):
+        return None
+    return draft.emit(Linear(), _prepared(draft, x), _prepared(draft, matrix), type=y.type)
 
 
 def prepare(draft: Draft, node: Node) -> Value | None:

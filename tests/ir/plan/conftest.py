@@ -11,4 +11,6 @@ def _tiny_blocks():
         patch.setattr(draft, "SMALL", 1)
         patch.setattr(chain, "CACHED", 48)
         patch.setattr(convolution, "_UNFOLDED", 100)
+        patch.setattr(convolution, "_FEWEST_ROWS", 1)
+        patch.setattr(convolution, "_BAND", 3)
         yield

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,10 +7,13 @@ from hypothesis import strategies as st
 
 from ir.ops.activations import Relu
 from ir.ops.conv import Conv
-from ir.ops.pool import MaxPool
+from ir.ops.pool import AvgPool, MaxPool
 from tests.support.plans import Case, floats, generators, sample
 
 pytestmark = pytest.mark.usefixtures("_tiny_blocks")
+
+SAME = dict.fromkeys(["strides", "dilations", "before", "after"], (1, 1))
+POOLS = [MaxPool, AvgPool, partial(AvgPool, counts_padding=True)]
 
 
 def window(rng, rank):
@@ -21,6 +26,14 @@ def window(rng, rank):
     return geometry, tuple(sizes.tolist()), np.maximum(lengths, 0).tolist()
 
 
+def channels_last(case, x):
+    """The same numbers, out of a depthwise convolution that multiplies by 1."""
+    count, ones, zeros = x.shape[1], (1, 1), (0, 0)
+    op = Conv(groups=count, strides=ones, dilations=ones, before=zeros, after=zeros)
+    w, bias = np.ones((count, 1, 1, 1), x.dtype), np.zeros(count, x.dtype)
+    return case.b.emit(op, case.fed(x), case.b.constant(w), case.b.constant(bias))
+
+
 def convolve(case, rng, x, channels, groups, geometry, sizes):
     w = sample(rng, [channels, x.shape[1] // groups, *sizes], x.dtype)
     bias = sample(rng, [channels], x.dtype) if rng.random() < 0.7 else np.zeros(channels, x.dtype)
@@ -29,7 +42,7 @@ def convolve(case, rng, x, channels, groups, geometry, sizes):
 
 
 @settings(max_examples=120)
-@given(st.integers(0, 2), st.sampled_from([1, 3, 9]), st.integers(2, 3), floats, generators)
+@given(st.integers(0, 2), st.sampled_from([1, 3, 7]), st.integers(2, 3), floats, generators)
 def test_dense(batch, channels, rank, dtype, rng):
     case, (geometry, sizes, lengths) = Case(), window(rng, rank)
     x = case.fed(sample(rng, [batch, channels, *lengths], dtype))
@@ -48,19 +61,47 @@ def test_depthwise(batch, dtype, rng):
     assert steps[0] == "depthwise_conv" or 0 in y.shape
 
 
-@given(st.integers(0, 2), st.integers(2, 3), floats, generators)
-def test_max_pool(batch, rank, dtype, rng):
-    case, (geometry, sizes, lengths) = Case(), window(rng, rank)
-    x = np.moveaxis(sample(rng, [batch, *lengths, 8], dtype).copy(), -1, 1)
-    y = case.b.emit(MaxPool(sizes=sizes, **geometry), case.fed(x))
-    assert case.check(y, signed_zeros=False) == ["any_layout_max_pool"] or 0 in y.shape
+@given(st.integers(0, 2), st.sampled_from([8, 20]), floats, generators)
+def test_dense_on_many_channels(batch, filters, dtype, rng):
+    case, (geometry, sizes, lengths) = Case(), window(rng, 2)
+    if rng.random() < 0.4:
+        geometry, sizes = geometry | {"strides": (1, 1)}, (1, 1)
+    x = channels_last(case, sample(rng, [batch, 9, *lengths], dtype))
+    y = convolve(case, rng, x, filters, 1, geometry, sizes)
+    assert (
+        "dense_conv" in case.check(y, tolerance=200 * np.finfo(dtype).eps)
+        or 0 in lengths
+        or 0 in y.shape
+    )
+
+
+def test_many_channels_are_not_transposed_for_a_dense_convolution():
+    case, rng = Case(), np.random.default_rng(0)
+    x = case.fed(sample(rng, [2, 8, 4, 5]))
+    assert case.check(convolve(case, rng, x, 8, 1, SAME, (3, 3))) == ["conv"]
+
+
+@given(st.integers(0, 2), st.sampled_from(POOLS), floats, generators)
+def test_pools(batch, kind, dtype, rng):
+    case, (geometry, sizes, lengths) = Case(), window(rng, 2)
+    x = channels_last(case, sample(rng, [batch, 8, *lengths], dtype))
+    y = case.b.emit(kind(sizes=sizes, **geometry), x)
+    assert "channels_last_pool" in case.check(y, signed_zeros=False) or 0 in (*lengths, *y.shape)
+
+
+@given(st.integers(0, 2), generators)
+def test_padding(batch, rng):
+    case = Case()
+    x = channels_last(case, sample(rng, [batch, 8, 3, 2]))
+    y = case.b.pad(x, [*rng.integers(0, 3, 3).tolist(), 1], rng.integers(0, 3, 4).tolist(), 5)
+    assert "channels_last_pad" in case.check(y, signed_zeros=False)
 
 
 @given(generators, st.sampled_from([1, 2, 8]))
 def test_other_kernels_read_a_channels_last_result(rng, groups):
-    case, same = Case(), dict.fromkeys(["strides", "dilations", "before", "after"], (1, 1))
-    b, x = case.b, case.fed(sample(rng, [2, 8, 4, 5], np.float64))
-    first = b.emit(Relu(), b.add(convolve(case, rng, x, 8, 1, same, (3, 3)), x))
-    second = b.add(convolve(case, rng, first, 8, groups, same, (3, 3)), first)
+    case = Case()
+    b, x = case.b, channels_last(case, sample(rng, [2, 8, 4, 5], np.float64))
+    first = b.emit(Relu(), b.add(convolve(case, rng, x, 8, 1, SAME, (3, 3)), x))
+    second = b.add(convolve(case, rng, first, 8, groups, SAME, (3, 3)), first)
     flat = b.neg(b.reshape(second, [x.shape[0], 160]))
     case.check(flat, b.mean(first, [2, 3]), b.concat([first, x], 1), tolerance=1e-12)

@@ -28,7 +28,7 @@ def test_what_depends_on_weights_alone_is_computed_once(rng):
     case = Case()
     product, w = dequantized_product(case, rng)
     assert case.check(product, case.b.add(w, case.fed(np.ones(80, np.float32)[None])), w) == [
-        "matmul",
+        "linear",
         "add",
     ]
 
@@ -37,7 +37,7 @@ def test_a_plan_keeps_no_more_than_its_allowance(rng, monkeypatch):
     monkeypatch.setattr(draft, "KEPT_BYTES", 64 * 80 * 4)
     case = Case()
     products = [dequantized_product(case, rng)[0] for _ in range(2)]
-    assert case.check(*products) == ["matmul", "dequantize", "matmul"]
+    assert case.check(*products) == ["linear", "dequantize", "matmul"]
 
 
 def test_the_allowance_counts_only_what_stays_in_memory(rng, monkeypatch):
@@ -52,7 +52,7 @@ def test_the_allowance_counts_only_what_stays_in_memory(rng, monkeypatch):
         return b.matmul(x, b.transpose(w, [1, 0]))
 
     # The first weight fits. The second fits as it is dequantized, but not twice over.
-    assert case.check(product(), product()) == ["matmul", "neg", "transpose", "matmul"]
+    assert case.check(product(), product()) == ["linear", "neg", "transpose", "matmul"]
 
 
 def test_a_large_tensor_that_is_made_from_a_small_one_is_not_kept():
@@ -71,7 +71,7 @@ def test_a_weight_reaches_blas_wide_and_aligned(dtype, offset, rng, monkeypatch)
     w = np.frombuffer(stored, dtype, offset=offset).reshape(64, 80)
     case, seen = Case(), []
     product = case.b.matmul(case.fed(np.ones((3, 64), dtype)), case.b.constant(w))
-    monkeypatch.setattr("ir.ops.matmul.product", lambda x, y: seen.append(y) or x @ y)
+    monkeypatch.setattr(np, "matmul", lambda x, y, *out: seen.append(y) or np.dot(x, y, *out))
     case.check(product)
     plain, first, second, _ = seen
     assert first is second
