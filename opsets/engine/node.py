@@ -71,8 +71,7 @@ class Node:
     def inputs(self) -> tuple[Value, ...]:
         """The required and variadic inputs. Optional ones come from ``optional``."""
         optional = self._schema.inputs.optional if self._schema else ()
-        count = max(len(self._operands), self._schema.inputs.least if self._schema else 0)
-        return tuple(self.input(i) for i in range(count) if i not in optional)
+        return tuple(self.input(i) for i in range(len(self._operands)) if i not in optional)
 
     def input(self, which: str | int) -> Value:
         """An input that must be there, by its name in the schema or by position."""

@@ -43,14 +43,14 @@ class _Parameters:
     ) -> None:
         self.names = [formal.name for formal in formals]
         self.optional = {i for i, formal in enumerate(formals) if formal.option == _OPTION.Optional}
-        self._kind, self.least, self._most = kind, least, most
+        self._kind, self._least, self._most = kind, least, most
         self._required = [i for i in range(least) if i not in self.optional]
         self._types = [(f.type_str, frozenset(f.types), f.is_homogeneous) for f in formals]
 
     def check_count(self, given: int, with_blanks: int) -> None:
-        if with_blanks < self.least or given > self._most:
+        if with_blanks < self._least or given > self._most:
             most = "or more" if self._most > len(self.names) else f"to {self._most}"
-            allowed = self.least if self.least == self._most else f"{self.least} {most}"
+            allowed = self._least if self._least == self._most else f"{self._least} {most}"
             raise InvalidModelError(f"it has {given} {self._kind}s, and must have {allowed}")
 
     def check_given(self, values: Sequence[Value | None]) -> None:

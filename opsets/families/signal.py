@@ -50,6 +50,8 @@ def _dft(b: Builder, node: Node, axis: Size) -> Value:
 def stft(b: Builder, node: Node) -> Value:
     signal, frame_step = node.inputs
     window, frame_length = node.optional("window"), node.optional("frame_length")
+    if len(signal.type.shape or ()) == 2:  # PyTorch leaves out a real signal's last axis
+        signal = b.unsqueeze(signal, 2)
     signal, window = of_rank(b, signal, 3, "signal"), window and of_rank(b, window, 1, "window")
     step, samples = sole(b, frame_step), signal.shape[1]
     length = sole(b, frame_length) if frame_length else window.shape[0] if window else samples

@@ -96,6 +96,11 @@ def test_stft(version, step, length, kind, data):
         assert_close(onnxruntime_outputs(model, feeds), [expected], atol=1e-4)
 
 
+def test_stft_of_a_signal_without_its_last_axis():
+    spectra = f32([[[[3, 0], [-1, 0]], [[8, 0], [-2, 0]]]])
+    check("STFT", 17, [f32([[1, 2, 3, 5]]), np.int64(2), None, np.int64(2)], spectra)
+
+
 @pytest.mark.parametrize(
     ("step", "length", "message"), [(0, 2, "frame_step"), (1, 9, "must fit"), (1, 3, "window")]
 )
