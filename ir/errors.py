@@ -69,6 +69,10 @@ class TypingError(Error):
     """An op's operands can never fit it."""
 
 
+class OversizedError(TypingError):
+    """A shape has more axes, or a formula more terms, than can be worked with."""
+
+
 class UnknownRankError(TypingError):
     """The work needs the rank, or the length, of a value for which it is not known."""
 

@@ -11,12 +11,13 @@ from ir import dims, dtypes
 from ir.building import floats, following
 from ir.dims import Atom, Condition, Dim, Facts, Size
 from ir.dtypes import Array, DType
-from ir.errors import TypingError, UnknownRankError
+from ir.errors import OversizedError, TypingError, UnknownRankError
 from ir.graph import Value
 from ir.ops.convert import Cast
 from ir.ops.sizes import Sizes, Source
 from ir.types import VARYING, TensorType, map_sizes
 
+_MOST_AXES = 64  # NumPy's limit
 _SIZE_DTYPES = (dtypes.INT32, dtypes.INT64)
 _LOOK_BACK = 16  # nodes that are searched for the formula of a tensor that is read from data
 
@@ -57,7 +58,9 @@ class Symbols:
             type = value.type
             if not isinstance(type, TensorType):
                 value.type = map_sizes(type, self._visible)
-            elif not all(map(self._is_settled, type.shape or ())):
+                continue
+            require_few_axes(len(type.shape or ()))
+            if not all(map(self._is_settled, type.shape or ())):
                 axes = enumerate(value.shape)
                 shape = [self._settled(size, value, axis, label, named) for axis, size in axes]
                 value.type = evolve(type, shape=shape)
@@ -71,7 +74,7 @@ class Symbols:
         self, size: Size, value: Value, axis: int, label: str, named: dict[Size, Dim]
     ) -> Size:
         size = self.facts.simplify(size)
-        if self.follows_from_shapes(size):
+        if self.follows_from_shapes(size) and not dims.is_unwieldy(size):
             if self.facts.decide(exists := dims.at_most(0, size)) is None:
                 self.facts.assume(exists)  # as after a branch, whose own checks made it so
             self._visible_sizes.add(size)
@@ -83,7 +86,8 @@ class Symbols:
         self._define(atom, value, axis)
         if self._knows(size):
             self._stand_ins[size] = fresh
-            self.facts.assume(dims.equal(fresh, size))
+            if dims.reads_data(size):
+                self.facts.assume(dims.equal(fresh, size))
         elif dims.variables_of(size).isdisjoint(dims.variables_of(VARYING)):
             named[size] = fresh  # a subgraph's formula: the same wherever this node has it
         elif (capped := dims.as_atom(size)) and capped.kind is dims.Kind.MIN:
@@ -180,6 +184,11 @@ class Symbols:
             value, index = self._sources[variable]
             sources.append(Source(variable, operands.setdefault(value, len(operands)), index))
         return Sizes(formulas, shape, dtype, tuple(sources)), list(operands)
+
+
+def require_few_axes(rank: int) -> None:
+    if rank > _MOST_AXES:
+        raise OversizedError(f"its result has {rank} axes, and the most is {_MOST_AXES}")
 
 
 def facts_about(inputs: Iterable[Value]) -> Facts:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -32,6 +33,8 @@ Interval: TypeAlias = tuple[float, float]  # exact integers, or infinities
 # No formula of real shapes gets this far, which is why min(n, INT64_MAX) is n.
 _BEYOND_ANY_SIZE = 2**62
 _CASE_DEPTH = 3
+_HIGHEST_DEGREE = 6  # of a product that is multiplied out
+_MOST_STEPS = 48  # in one proof, so that no formula makes a conversion hang
 
 
 @frozen(eq=False)
@@ -54,34 +57,40 @@ class Bounds:
         for monomial, coefficient in size.terms:
             term: Interval = (coefficient, coefficient)
             for atom in monomial:
-                term = _multiply(term, self._atom_interval(atom))
+                term = _multiply(term, _atom_interval(self, atom))
             low, high = low + term[0], high + term[1]
         return low, high
 
-    def _never_negative(self, size: Size, depth: int) -> bool:
+    def _never_negative(self, size: Size, depth: int, steps: Iterator[int]) -> bool:
+        if next(steps) >= _MOST_STEPS:
+            return False
         low, high = self.interval(size)
         if low >= 0 or high < 0 or isinstance(size, int):
             return low >= 0
         if any(self.interval(size - known)[0] >= 0 for known in self.nonnegative):
             return True
-        if len(size.terms[0][0]) > 1 and self._holds_by_factors(size, depth):
+        if len(size.terms[0][0]) > 1 and self._holds_by_factors(size, depth, steps):
             return True
         return depth > 0 and any(
-            self._holds_by_cases(*part, depth - 1) for part in lone_functions(size)
+            self._holds_by_cases(*part, depth - 1, steps) for part in lone_functions(size)
         )
 
-    def _holds_by_factors(self, size: Dim, depth: int) -> bool:
+    def _holds_by_factors(self, size: Dim, depth: int, steps: Iterator[int]) -> bool:
         """Intervals also forget that the two ``n`` of ``n*m - n`` are one."""
         shared = common_factor(size.terms)
         if (
             shared[0]
             and self.interval(from_terms([shared]))[0] >= 0
-            and self._never_negative(without_factor(size, shared), depth)
+            and self._never_negative(without_factor(size, shared), depth, steps)
         ):
             return True
         # Count each atom up from its least value; then no term may be negative.
-        lows = {atom: self._atom_interval(atom)[0] for atom in atoms_of(size)}
-        if not any(lows.values()) or any(map(math.isinf, lows.values())):
+        lows = {atom: _atom_interval(self, atom)[0] for atom in atoms_of(size)}
+        if (
+            len(size.terms[0][0]) > _HIGHEST_DEGREE
+            or not any(lows.values())
+            or any(map(math.isinf, lows.values()))
+        ):
             return False
         shifted = total(
             coefficient * product(from_atom(atom) + int(lows[atom]) for atom in monomial)
@@ -89,7 +98,9 @@ class Bounds:
         )
         return all(coefficient >= 0 for _, coefficient in terms_of(shifted))
 
-    def _holds_by_cases(self, atom: Atom, coefficient: int, rest: Size, depth: int) -> bool:
+    def _holds_by_cases(
+        self, atom: Atom, coefficient: int, rest: Size, depth: int, steps: Iterator[int]
+    ) -> bool:
         """Open one atom, since intervals forget that min(n, 4) and n move together."""
         if atom.kind is Kind.FLOORDIV:
             dividend, divisor = atom.args
@@ -97,15 +108,14 @@ class Bounds:
                 return False
             worst = dividend - (divisor - 1) if coefficient > 0 else dividend
             # An integer above -1 is at least 0, which allows the slack of divisor - 1.
-            return self._never_negative(divisor * rest + coefficient * worst + divisor - 1, depth)
-        cases = (self._never_negative(rest + coefficient * c, depth) for c in _candidates(atom))
+            return self._never_negative(
+                divisor * rest + coefficient * worst + divisor - 1, depth, steps
+            )
+        cases = (
+            self._never_negative(rest + coefficient * c, depth, steps) for c in _candidates(atom)
+        )
         one_suffices = atom.kind is (Kind.MAX if coefficient > 0 else Kind.MIN)
         return any(cases) if one_suffices else all(cases)
-
-    def _atom_interval(self, atom: Atom) -> Interval:
-        low, high = self._natural_interval(atom)
-        known_low, known_high = self.ranges.get(atom, (low, high))
-        return max(low, known_low), min(high, known_high)
 
     def _natural_interval(self, atom: Atom) -> Interval:
         if not atom.args:
@@ -118,11 +128,18 @@ class Bounds:
 
 
 @lru_cache(maxsize=8192)
+def _atom_interval(bounds: Bounds, atom: Atom) -> Interval:
+    low, high = bounds._natural_interval(atom)
+    known_low, known_high = bounds.ranges.get(atom, (low, high))
+    return max(low, known_low), min(high, known_high)
+
+
+@lru_cache(maxsize=8192)
 def _proves(bounds: Bounds, gap: Dim) -> bool:
     offset = constant_term(gap)
     if abs(offset) >= _BEYOND_ANY_SIZE and not reads_data(gap) and _has_small_terms(gap - offset):
         return offset > 0
-    return bounds._never_negative(gap, _CASE_DEPTH)
+    return bounds._never_negative(gap, _CASE_DEPTH, itertools.count())
 
 
 def _has_small_terms(size: Size) -> bool:

@@ -31,7 +31,9 @@ class Facts:
         self._age: dict[Atom, int] = {}
         self._assumed: set[Condition] = set()
         self._replacements: dict[Atom, Size] = {}
-        self._in_solutions: set[Atom] = set()  # the variables that replacements bring in
+        # Branches share these two, which only save work: to have too many variables is harmless.
+        self._constrained: set[Atom] = set()
+        self._in_solutions: set[Atom] = set()
         self._exact_quotients: tuple[Atom, ...] = ()
         self._bounds = Bounds()
         self._simplified: dict[Dim, Size] = {}
@@ -51,7 +53,8 @@ class Facts:
         if isinstance(size, int):
             return size
         if (plain := self._simplified.get(size)) is None:
-            plain = substitute(size, self._replacements, self._bounds) if self._assumed else size
+            affected = not self._constrained.isdisjoint(size.variables)
+            plain = substitute(size, self._replacements, self._bounds) if affected else size
             if plain != size:  # a rebuilt atom may itself have a replacement
                 plain = substitute(plain, self._replacements, self._bounds)
             for quotient in self._exact_quotients:
@@ -84,6 +87,7 @@ class Facts:
     def assume(self, condition: Condition) -> None:
         condition = self.restate(condition)
         self._assumed.add(condition)
+        self._constrained |= condition.variables
         gap = condition.right - condition.left
         if isinstance(gap, Dim) and condition.relation is Relation.AT_MOST:
             self._assume_nonnegative(gap)

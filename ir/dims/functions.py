@@ -12,6 +12,7 @@ from ir.dims.polynomial import (
     Kind,
     Size,
     as_atom,
+    constant_term,
     content,
     divide_exactly,
     floor_div,
@@ -19,6 +20,7 @@ from ir.dims.polynomial import (
     product,
     sides,
     sort_key,
+    term_count,
     total,
 )
 
@@ -168,8 +170,24 @@ def _settled(size: Size, bounds: Bounds) -> Size:
 
 
 def _extreme(kind: Kind, sizes: Iterable[Size], beats: Callable[[Size, Size], bool]) -> Size:
+    flat = _flatten(kind, sizes)
+    plain = _unbeaten(kind, flat, beats)
+    opened = _flatten(kind, (case for size in flat for case in _shifted_cases(kind, size)))
+    if opened == flat or plain in flat:
+        return plain
+    return min(plain, _unbeaten(kind, opened, beats), key=term_count)
+
+
+def _shifted_cases(kind: Kind, size: Size) -> list[Size]:
+    """``max(a, b) - 1`` is the greater of ``a - 1`` and ``b - 1``."""
+    offset = constant_term(size)
+    atom = as_atom(size - offset) if offset else None
+    return [arg + offset for arg in atom.args] if atom and atom.kind is kind else [size]
+
+
+def _unbeaten(kind: Kind, sizes: list[Size], beats: Callable[[Size, Size], bool]) -> Size:
     kept: list[Size] = []
-    for size in _flatten(kind, sizes):
+    for size in sizes:
         if not any(beats(other, size) for other in kept):
             kept = [*(other for other in kept if not beats(size, other)), size]
     return _combine(kind, kept)

@@ -11,6 +11,11 @@ from typing import NoReturn, TypeAlias
 
 from attrs import field, frozen
 
+from ir.errors import OversizedError
+
+_HEAVIEST_TERM = 64
+_MOST_REPEATS = 8
+_LARGEST_PRODUCT = 2**14  # terms, where one sum multiplies another
 FEW_TERMS = 16
 """A longer sum is not searched for identities."""
 
@@ -47,10 +52,12 @@ class Atom:
     args: tuple[Size, ...] = ()
     name: str = ""
     key: str = field(init=False, eq=False)
+    inner_terms: int = field(init=False, eq=False)
     _inner: frozenset[Atom] = field(init=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "key", _key_of(self))
+        object.__setattr__(self, "inner_terms", sum(map(term_count, self.args)))
         object.__setattr__(self, "_inner", frozenset[Atom]().union(*map(variables_of, self.args)))
 
     @property
@@ -105,6 +112,9 @@ class Dim:
     def __mul__(self, other: Size) -> Size:
         if isinstance(other, int) and other:
             return self if other == 1 else Dim(tuple((m, c * other) for m, c in self.terms))
+        counts = len(self.terms), len(terms_of(other))
+        if min(counts) > 1 and math.prod(counts) > _LARGEST_PRODUCT:
+            raise OversizedError(f"the formula of a size has over {_LARGEST_PRODUCT} terms")
         return from_terms(
             (tuple(sorted(left + right, key=_key)), a * b)
             for left, a in self.terms
@@ -200,8 +210,16 @@ def variables_of(size: Size) -> frozenset[Atom]:
 
 def term_count(size: Size) -> int:
     """How long the formula is, counting the terms inside its atoms too."""
-    inner = (term_count(arg) for atom in atoms_of(size) for arg in atom.args)
-    return len(terms_of(size)) + sum(inner)
+    return len(terms_of(size)) + sum(atom.inner_terms for atom in atoms_of(size))
+
+
+def is_unwieldy(size: Size) -> bool:
+    """Whether a formula is past helping a reader or a proof. A long but flat sum is not."""
+    return any(
+        len(monomial) + sum(atom.inner_terms for atom in monomial) > _HEAVIEST_TERM
+        or len(monomial) - len(set(monomial)) > _MOST_REPEATS
+        for monomial, _ in terms_of(size)
+    )
 
 
 def reads_data(size: Size) -> bool:

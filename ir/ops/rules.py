@@ -56,6 +56,8 @@ def _broadcast_sizes(b: Emitter, one: Size, other: Size, reason: str) -> Size:
 
 
 def require_shape(b: Emitter, found: Shape, expected: Shape, what: str) -> None:
+    if found == expected:
+        return
     reason = f"{what} has shape {spell_shape(found)}, and must have {spell_shape(expected)}"
     if len(found) != len(expected):
         raise TypingError(reason)

@@ -16,7 +16,7 @@ from onnx import (
 
 from ir import Builder, Origin, Value
 from ir.dtypes import Array
-from ir.errors import Hint, Option, TypingError, UnknownRankError
+from ir.errors import Hint, Option, OversizedError, TypingError, UnknownRankError
 from opsets.engine.library import Library, Opsets
 from opsets.engine.node import Attribute, Node
 from opsets.engine.ordering import live_nodes
@@ -125,6 +125,8 @@ class Scope:
             self._bind(outputs, results)
         except UnknownRankError as error:
             raise UnsupportedError(f"{origin}: {error.message}.", _DECLARE_SHAPES) from error
+        except OversizedError as error:
+            raise LimitError(f"{origin}: {error.message}") from error
         except TypingError as error:
             raise InvalidModelError(f"{origin}: {error.message}", error.hint) from error
         except ConversionError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ir import Builder, Value, dims
+from ir.building.symbols import require_few_axes
 from ir.dims import Size
 from ir.ops.reduce import PROD, SUM
 from ir.ops.rules import replaced, require_rank
@@ -32,6 +33,7 @@ def _reshape(b: Builder, x: Value, target: Value, allow_zero: bool) -> Value:
     require_rank(target, "the target shape", 1, 1)
     if target.tensor.static_size is None:
         return b.reshape(x, _resolve_at_run_time(b, x, target, allow_zero))
+    require_few_axes(target.tensor.static_size)
     sizes = list(b.sizes(target))
     if allow_zero and 0 in sizes:
         reason = "with allowzero, the target shape cannot have both 0 and -1"

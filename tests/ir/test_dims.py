@@ -139,6 +139,9 @@ def given(*conditions):
         (3 * n // 2, "3*n//2"),
         (n - dims.ceil_div(n, 2), "n//2"),
         (n % 4, "n%4"),
+        (2 * n * n + n - 1, "2*n**2 + n - 1"),
+        (3 * (n // 2 + 1) * (m // 2 + 1), "3*(m//2 + 1)*(n//2 + 1)"),
+        (maximum(maximum(n - 1, 0) - 1, 0), "max(n - 2, 0)"),
         (n * m + n * e, "n*(e + m)"),
         (12 * n * (m + 1) // (4 * (m + 1)), "3*n"),
         (minimum(n, 2**63 - 1), "n"),
@@ -155,6 +158,9 @@ def test_spelling(size, text):
     [
         ([], minimum(n, 1) + maximum(n - 1, 0), n),
         ([], n // 2 + (n + 1) // 2, n),
+        ([], n + m + -(n + m) % 4, 4 * ((n + m + 3) // 4)),
+        ([], n // 2 - (n + 2) // 4, n // 4),
+        ([equal(m, 0), equal(n, 3)], n // m, 0),
         ([at_most(n, 512)], dims.broadcast(n, minimum(n, 512)), n),
         ([equal(m, n + 1)], n * m, n * n + n),
         ([equal(m, n - 3)], maximum(n, 3), n),
@@ -180,6 +186,10 @@ def test_simplifying(conditions, size, plain):
 )
 def test_restating(condition, text):
     assert str(Facts().restate(condition)) == text
+
+
+def test_one_broadcasts_with_a_cap_of_zero():
+    assert Facts().restate(broadcasts(n, minimum(n, 2 * m))).holds({"n": 1, "m": 0})
 
 
 def test_what_a_branch_assumes_stays_in_it():

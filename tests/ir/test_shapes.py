@@ -244,3 +244,34 @@ def test_a_wide_concat_takes_work_in_proportion(monkeypatch):
     calls, hashed = [], polynomial.Atom.__hash__
     monkeypatch.setattr(polynomial.Atom, "__hash__", lambda atom: calls.append(0) or hashed(atom))
     assert lookups(400) < 4.4 * lookups(100)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "a{i} = Slice(v{i}, k1, end, k0, k8) v{j} = Concat <axis = 0> (a{i}, v{i})",
+        "s{i} = Shape(v{i}) a{i} = Sub(k3, s{i}) v{j} = Tile(v{i}, a{i})",
+    ],
+)
+def test_a_formula_that_keeps_doubling_gives_way_to_a_symbol(step):
+    steps = " ".join(step.format(i=i, j=i + 1) for i in range(24))
+    model, feeds = model_of(f"v0 = Neg(x) {steps} y = Neg(v24)"), {"x": ramp(2)}
+    graph = frontend.convert(model)
+    assert graph.outputs["y"].shape[0].symbols != {"n"}
+    assert_close(list(run_typed(graph, feeds).values()), onnxruntime_outputs(model, feeds))
+
+
+@pytest.mark.parametrize("node", ["Reshape(x, s)", "Expand(x, s)", "ConstantOfShape(s)"])
+def test_a_rank_that_numpy_cannot_hold(node):
+    with pytest.raises(frontend.LimitError, match="65 axes"):
+        frontend.convert(model_of(f"y = {node}", "float[n] x, int64[65] s"))
+
+
+def test_a_product_that_would_take_too_long_to_multiply_out():
+    sizes = ", ".join(f"d{i}" for i in range(16))
+    model = model_of(
+        f"p = Constant <value_ints = {[1] * 32}> () z = Pad(x, p) y = Flatten <axis = 0> (z)",
+        f"float[{sizes}] x",
+    )
+    with pytest.raises(frontend.LimitError, match="terms"):
+        frontend.convert(model)
