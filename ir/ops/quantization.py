@@ -22,6 +22,7 @@ from ir.ops.batching import (
     batch_side_by_side,
 )
 from ir.ops.convert import Cast
+from ir.ops.elementwise import Mul, Sub
 from ir.ops.matmul import Matmul, product_shape
 from ir.ops.rules import (
     at,
@@ -236,9 +237,19 @@ class IntegerMatmul(Composite):
 
     def batch(self, b: Emitter, *operands: Batched) -> Batched | None:
         x, y, x_zero, y_zero = operands
-        if (x.shared and not x_zero.shared) or (y.shared and not y_zero.shared):
+        if y.shared and not y_zero.shared:
             return None
-        return batch_elementwise(self, b, *operands, core=2)
+        if x_zero.shared:
+            return batch_elementwise(self, b, *operands, core=2)
+        # Runtimes are fast only with one zero point for x, so each sample's is taken out of the
+        # product: (x - zero) @ y is x @ y - zero * (ones @ y).
+        zero = Batched(b.scalar(0, x.value.dtype), x.count)
+        ones = Batched(b.full([1, x.shape[-1]], 1, x.value.dtype), x.count)
+        product, sums = (
+            batch_elementwise(self, b, rows, y, zero, y_zero, core=2) for rows in (x, ones)
+        )
+        offset = batch_elementwise(Mul(), b, x_zero.like(b.cast(x_zero.value, INT32)), sums)
+        return batch_elementwise(Sub(), b, product, offset)
 
 
 def centred(b: Emitter, x: Value, zero: Value) -> Value:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 def batch_elementwise(op: Op, /, b: Emitter, *operands: Batched, core: int = 0) -> Batched:
     """For an op whose operands broadcast together, but for their last ``core`` axes."""
+    if all_shared(*operands):
+        return operands[0].like(b.emit(op, *(x.value for x in operands)))
     layout, values = aligned(b, operands, core)
     return layout.like(b.emit(op, *values))
 

@@ -163,6 +163,7 @@ CASES = [
     (quantization.Dequantize(), small(1, 3), positive(), small()),
     (quantization.Dequantize(1, 2), small(1, 4), positive(1, 2), small(1, 2)),
     (quantization.IntegerMatmul(), small(1, 2, 3), small(3, 2), small(), small(2)),
+    (quantization.IntegerMatmul(), small(2, 3), small(2, 3, 2), small(2, 1), np.array(7, np.uint8)),
     (DequantizePacked("gguf:q8_0"), small(2, 34)),
     (fourier.Dft(1), floats(1, 3, 1), np.array(4)),
     (lookup.Lookup(), integers(0, 5, 4), integers(0, 5, 1, 3)),

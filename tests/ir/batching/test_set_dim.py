@@ -81,6 +81,7 @@ def test_dynamic_quantization_has_a_scale_for_each_sample():
     new = check_contract(graph, draws(x=(1, 2, 2)), {"x": 0})
     assert types(new.outputs) == ["int32[N, 2, 1]", "float[N]"]
     assert {"scan", "transpose"}.isdisjoint(op_names(new))
+    assert "MatMulInteger" in [node.op_type for node in frontend.to_onnx(new).graph.node]
 
 
 def test_an_output_takes_the_batch_on_a_unit_axis_or_else_a_new_one():
