@@ -11,6 +11,7 @@ from typing import TypeAlias
 from attrs import field, frozen
 
 from ir.dims.polynomial import (
+    FEW_TERMS,
     Atom,
     Dim,
     Kind,
@@ -67,13 +68,22 @@ class Bounds:
         low, high = self.interval(size)
         if low >= 0 or high < 0 or isinstance(size, int):
             return low >= 0
-        if any(self.interval(size - known)[0] >= 0 for known in self.nonnegative):
+        if any(self.interval(size - known)[0] >= 0 for known in self._known_beside(size)):
             return True
         if len(size.terms[0][0]) > 1 and self._holds_by_factors(size, depth, steps):
             return True
         return depth > 0 and any(
             self._holds_by_cases(*part, depth - 1, steps) for part in lone_functions(size)
         )
+
+    def _known_beside(self, size: Dim) -> Iterator[Size]:
+        """Formulas that are 0 or more: those assumed, and ``a%b`` and ``b - 1 - a%b``."""
+        yield from self.nonnegative
+        for atom in set(atoms_of(size)) if len(size.terms) <= FEW_TERMS else ():
+            match atom:
+                case Atom(Kind.FLOORDIV, (a, Dim() as b)) if self.interval(b)[0] > 0:
+                    remainder = a - b * from_atom(atom)
+                    yield from (remainder, b - 1 - remainder)
 
     def _holds_by_factors(self, size: Dim, depth: int, steps: Iterator[int]) -> bool:
         """Intervals also forget that the two ``n`` of ``n*m - n`` are one."""
@@ -168,6 +178,8 @@ def _divide(dividend: Interval, divisor: Interval) -> Interval:
     if dividend[0] >= 0 and divisor[0] >= 0:
         most, least_divisor = dividend[1], max(divisor[0], 1)
         return 0, most if math.isinf(most) else most // least_divisor
+    if divisor[0] > 0 and -divisor[0] <= dividend[0] and dividend[1] < 0:
+        return -1, -1
     return -math.inf, math.inf
 
 

@@ -91,14 +91,26 @@ def _as_one_division(size: Dim) -> Iterator[_Text]:
                 dividend, divisor = atom.args
                 remainder = dividend - divisor * from_atom(atom)
                 times = divide_exactly(size, remainder) if isinstance(remainder, Dim) else None
+                text = [_division(_least(dividend, divisor), "%", divisor)]
                 if isinstance(times, int):
-                    yield _sum([(times, [_division(dividend, "%", divisor)])])
+                    yield _sum([(times, text)])
+                for sign in (1, -1):
+                    others = terms_of(size - sign * remainder)
+                    if len(others) + 1 < len(size.terms):
+                        yield _sum([*((c, _powers(m)) for m, c in others), (sign, text)])
     for atom, sign, rest in lone_functions(size):
         if atom.kind is Kind.FLOORDIV and abs(sign) == 1 and isinstance(atom.args[1], int):
             inner, divisor = atom.args[0], atom.args[1]
             dividend = divisor * rest + (inner if sign > 0 else divisor - 1 - inner)
             if len(terms_of(dividend)) < len(terms_of(rest)) + len(terms_of(inner)):
                 yield _division(dividend, "//", divisor)
+
+
+def _least(dividend: Size, divisor: Size) -> Size:
+    """A dividend with the same remainder and small coefficients: ``-n`` for ``6*n``, modulo 7."""
+    if not isinstance(divisor, int):
+        return dividend
+    return from_terms((m, c - divisor if 2 * c > divisor else c) for m, c in terms_of(dividend))
 
 
 def _sum(summands: Sequence[tuple[int, list[_Text]]]) -> _Text:

@@ -215,7 +215,17 @@ class Mul(Elementwise):
     accepts, function, formula = NUMBERS, np.multiply, operator.mul
 
 
-class Div(Elementwise):
+class Division(Elementwise):
+    """A formula has a value where its divisor is 0, so the kernel's refusal becomes a demand."""
+
+    def infer(self, b: Emitter, x: Value, y: Value) -> Type:
+        if b.is_symbolic(y) and x.tensor.static_size:
+            for size in b.sizes(y):
+                b.require(dims.at_most(1, dims.maximum(size, -size)), "a divisor cannot be 0")
+        return super().infer(b, x, y)
+
+
+class Div(Division):
     """``x / y``, of floats or integers.
 
     Integers round towards zero, and dividing one by 0 is an error. The least signed integer divided
@@ -234,7 +244,7 @@ def _remainder(x: Array, y: Array) -> Any:
     return np.fmod(x, y)
 
 
-class Rem(Elementwise):
+class Rem(Division):
     """The remainder of ``x / y`` rounded towards zero, as C's ``fmod``: it has the sign of ``x``.
 
     Where ``y`` is 0, floats give NaN and integers are an error.

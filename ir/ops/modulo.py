@@ -9,14 +9,14 @@ import numpy as np
 from ir.dtypes import INTEGERS, NUMBERS, Array
 from ir.errors import EvaluationError
 from ir.ops.base import Composite
-from ir.ops.elementwise import Elementwise
+from ir.ops.elementwise import Division
 
 if TYPE_CHECKING:
     from ir.building.emitter import Emitter
     from ir.graph import Value
 
 
-class Mod(Elementwise, Composite):
+class Mod(Division, Composite):
     """The remainder of a division that rounds down: it has the sign of the second operand."""
 
     accepts, formula = NUMBERS, lambda x, y: None if y == 0 else x % y

@@ -97,6 +97,12 @@ FORMULAS = {
         "[n]",
         [],
     ),
+    "a roll by a remainder": (
+        """k = Neg(k3) r = Mod(k, size) a = Slice(x, r, size) b = Slice(x, k0, r)
+        y = Concat <axis = 0> (a, b)""",
+        "[n]",
+        ["1 <= n"],
+    ),
     "PyTorch's expand": (
         """s = Concat <axis = 0> (size, back) keep = Equal(s, back) t = Where(keep, k1, s)
         y = Expand(x, t)""",
