@@ -152,6 +152,12 @@ def test_a_crop_shrinks_the_length_that_is_scaled():
     check("Resize", 19, [ROW, f32([0, 0.5]), f32([1.5])], f32([10, 17.5, 25]), **attributes)
 
 
+def test_a_position_that_is_a_whole_number_is_exact():
+    """onnxruntime computes this one just short of 1, and takes the first element."""
+    attributes = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": "floor"}
+    check("Resize", 19, [ROW[:3], None, None, np.int64([1])], f32([20]), **attributes)
+
+
 def test_a_scale_counts_even_if_the_length_stays():
     """onnxruntime copies its input."""
     attributes = {"coordinate_transformation_mode": "asymmetric", "mode": "linear"}
