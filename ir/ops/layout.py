@@ -80,8 +80,10 @@ class Reshape(_Rearrangement):
         if not sizes.shared:
             return None
         target, ahead = b.sizes(sizes.value), dims.product(x.shape[: x.position])
-        # The batch can stay wherever the target has as many elements ahead of it.
+        # The batch can stay wherever the target has as many elements ahead of it. Of those
+        # places, the nearest unit axis is best.
         places = [i for i in range(len(target) + 1) if dims.product(target[:i]) == ahead]
+        places.sort(key=lambda i: (target[i : i + 1] != (1,), abs(i - x.position)))
         value, axis = (x.value, places[0]) if places else (x.stacked(b), 0)
         return Batched(b.reshape(value, inserted(target, axis, x.count)), x.count, axis)
 

@@ -74,6 +74,15 @@ def test_lstm_states_come_out_as_they_go_in():
     assert types(new.outputs) == ["float[3, 1, N, 1]", "float[1, N, 1]"]
 
 
+def test_one_step_of_a_sequence_first_layer_keeps_its_layout():
+    graph = convert("""g (float[1, 1, 2] x) => (y)
+        <float[1, 2, 2] w = {1, -1, 0.5, 2}, int64[1] directions = {1}> {
+        steps = RNN<hidden_size = 2>(x, w, w)
+        y = Squeeze(steps, directions) }""")
+    new = check_contract(graph, draws(x=(1, 1, 2)), {"x": 1})
+    assert types(new.outputs) == ["float[1, N, 2]"]
+
+
 def test_dynamic_quantization_has_a_scale_for_each_sample():
     graph = convert("""g (float[1, 2, 2] x) => (y, scale) <uint8[2, 1] w = {3, 200}> {
         q, scale, zero = DynamicQuantizeLinear(x)
