@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 from ir import Builder, OptionalType, SequenceType, Value, dims
 from ir.dtypes import FLOAT32, INT64
 from ir.ops.containers.optionals import OptionalEmpty, OptionalGet, OptionalHas, OptionalOf
@@ -19,7 +21,13 @@ from ir.ops.containers.splitting import Chunk, Partition, Unstack
 from ir.ops.control import scan
 from ir.passes.rewrite import inline
 from opsets import Node, translates
+from opsets.common import constant_integers
 from opsets.errors import InvalidModelError
+
+_AXIS_IS_KEPT = (
+    "keepdims=0 is ignored because split is given, as the spec says. onnxruntime drops the axis, "
+    "which PyTorch's unbind relies on; remove the split input to get that."
+)
 
 
 @translates("SequenceEmpty", 11)
@@ -61,6 +69,8 @@ def split_to_sequence(b: Builder, node: Node) -> Value:
     (x,) = node.inputs
     axis, keepdims = node.axis(x.rank), node.flag("keepdims")
     if (split := node.optional("split")) is not None:
+        if not keepdims and not split.rank and constant_integers(split) == (1,):
+            warnings.warn(f"{b.origin}: {_AXIS_IS_KEPT}", stacklevel=1)
         return b.emit(Partition(axis) if split.rank else Chunk(axis), x, b.cast(split, INT64))
     return b.emit(Chunk(axis), x, b.scalar(1)) if keepdims else b.emit(Unstack(axis), x)
 

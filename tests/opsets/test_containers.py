@@ -95,10 +95,16 @@ def test_one_piece_of_a_symbolic_split(split, position):
 @pytest.mark.parametrize(
     ("split", "cuts"), [(1, [1, 2, 3, 4]), (2, [2, 4]), (7, []), ([1, 0, 4], [1, 1])]
 )
+@pytest.mark.filterwarnings("ignore:.*keepdims=0 is ignored")
 def test_split_to_sequence(version, constant, split, cuts):
     inputs = [Fed(X, (2, "N")), np.int32(split)]
     expected = np.split(X, cuts, 1)
     check("SplitToSequence", version, inputs, expected, axis=-1, keepdims=0, constant=constant)
+
+
+def test_split_to_sequence_warns_where_onnxruntime_drops_the_axis():
+    with pytest.warns(UserWarning, match="'tested'.*keepdims=0 is ignored"):
+        run("SplitToSequence", 24, [X, np.int64(1)], keepdims=0, constant=[1])
 
 
 @pytest.mark.parametrize("x", [X, X[:0]])
