@@ -39,14 +39,16 @@ def _reshape(b: Builder, x: Value, target: Value, allow_zero: bool) -> Value:
         reason = "with allowzero, the target shape cannot have both 0 and -1"
         b.require(dims.equal(sizes.count(-1), 0), reason)
     elif not allow_zero:
-        sizes = [_copy_if_zero(b, x, axis, 0) if s == 0 else s for axis, s in enumerate(sizes)]
+        sizes = [
+            _copy_if_zero(b, x, sizes, i) if size == 0 else size for i, size in enumerate(sizes)
+        ]
     if (deduced := _deduced(b, x, sizes, allow_zero)) is not None:
         return b.reshape(x, deduced)
     for size in sizes:
         if isinstance(size, dims.Dim) and not _is_chosen_at_run_time(size):
             b.require(dims.at_most(0, size), f"{_AS_WRITTEN}, so {size} cannot be negative")
     if not allow_zero:
-        sizes = [_copy_if_zero(b, x, axis, size) for axis, size in enumerate(sizes)]
+        sizes = [_copy_if_zero(b, x, sizes, axis) for axis in range(len(sizes))]
     return b.reshape(x, _fill_wildcard(b, x, sizes))
 
 
@@ -82,7 +84,8 @@ def _is_chosen_at_run_time(size: Size) -> bool:
     return chooses or dims.reads_data(size)
 
 
-def _copy_if_zero(b: Builder, x: Value, axis: int, size: Size) -> Size:
+def _copy_if_zero(b: Builder, x: Value, sizes: Sequence[Size], axis: int) -> Size:
+    size = sizes[axis]
     if b.decide(dims.equal(size, 0)) is False:
         return size
     if x.type.shape is None:
@@ -96,9 +99,13 @@ def _copy_if_zero(b: Builder, x: Value, axis: int, size: Size) -> Size:
     copied = b.simplify(dims.where(dims.equal(size, 0), old, size))
     if size in (0, copied) or _is_chosen_at_run_time(size) or dims.reads_data(old):
         return copied
-    if not b.decide(dims.at_most(old, size)):
-        reason = f"{_AS_WRITTEN}, but a 0 would copy axis {axis} of {x.type}"
-        b.require(dims.at_most(dims.minimum(old, 1), size), reason)
+    harmless = dims.at_most(dims.minimum(old, 1), size)
+    if b.decide(dims.at_most(old, size)) or b.decide(harmless):
+        return size
+    is_symbol = (atom := dims.as_atom(size)) is not None and not atom.args
+    if not is_symbol and dims.product(replaced(sizes, axis, old)) == dims.product(x.shape):
+        return copied  # a copy always fits, so it may well be meant
+    b.require(harmless, f"{_AS_WRITTEN}, but a 0 would copy axis {axis} of {x.type}")
     return size
 
 

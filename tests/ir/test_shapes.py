@@ -281,3 +281,11 @@ def test_a_product_that_would_take_too_long_to_multiply_out():
     )
     with pytest.raises(frontend.LimitError, match="terms"):
         frontend.convert(model)
+
+
+def test_a_computed_zero_copies_where_that_always_fits():
+    graph = frontend.convert(
+        model_of("k = Mod(size, k2) y = Reshape(z, k)", "float[n] x, float[m] z")
+    )
+    for n, m in [(4, 6), (0, 3), (3, 1)]:
+        assert_close(run_typed(graph, {"x": ramp(n), "z": ramp(m)})["y"], ramp(m))
