@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
 from attrs import asdict
 
 from frontend.export.draft import Wire
@@ -14,11 +15,15 @@ from frontend.export.spellings.sizes import dropout_mask
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
 from ir import Builder, Op, Value
-from ir.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT32, INTEGERS, SUB_BYTE_INTEGERS
+from ir.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT32, INT64, INTEGERS, SUB_BYTE_INTEGERS
 from ir.ops import activations, trigonometry
 from ir.ops import elementwise as ops
+from ir.ops.control import scan
 from ir.ops.convert import Cast
 from ir.ops.modulo import Mod
+
+_ERF_IS_ONE = 6
+_ERF_TERMS = 100
 
 _NAMESAKES = (
     *(ops.Abs, ops.Floor, ops.Round, ops.Sqrt, ops.Exp, ops.Expm1, ops.Log, ops.Log1p),
@@ -72,14 +77,22 @@ def power_by_squaring(b: Builder, op: Op, x: Value, y: Value) -> Value:
 @spells(ops.Rem)
 def rem(w: Writer, op: Op, x: Value, y: Value) -> Wire:
     if x.dtype in INTEGERS and x.dtype.itemsize == 8:  # onnxruntime's fmod goes through doubles
-        return w("Sub", x, w("Mul", w("Div", x, y), y))
+        divisor = _safe_divisor(w, y)
+        return w("Sub", x, w("Mul", w("Div", x, divisor), divisor))
     return w("Mod", x, y, fmod=1)
 
 
 @spells(Mod)
 def mod(w: Writer, op: Op, x: Value, y: Value) -> Wire:
     need(x.dtype in INTEGERS or w.opset >= 28)
-    return w("Mod", x, y)
+    return w("Mod", x, _safe_divisor(w, y))
+
+
+def _safe_divisor(w: Writer, y: Value) -> Value | Wire:
+    """1 leaves the same remainder as -1, which traps the processor beside the least integer."""
+    if y.dtype not in (INT32, INT64) or (y.constant is not None and -1 not in y.constant):
+        return y
+    return w("Where", w("Equal", y, -1, to=BOOL), 1, y)
 
 
 @spells(ops.Eq)
@@ -141,6 +154,18 @@ def expm1(b: Builder, op: Op, x: Value) -> Value:
     plain = b.sub(whole, 1)
     near = b.select(b.eq(whole, 1), x, b.mul(plain, b.div(x, b.log(whole))))
     return b.select(b.lt(b.abs(x), 1), near, plain)
+
+
+@expands(ops.Erf)
+def erf_of_doubles(b: Builder, op: Op, x: Value) -> Value:
+    """A series with no cancellation: ``2x / sqrt(pi) * exp(-x*x) * sum((2x*x) ** n / (2n+1)!!)``."""
+    near = b.clamp(x, -_ERF_IS_ONE, _ERF_IS_ONE)
+    square = b.mul(near, near)
+    odd = b.constant(np.arange(_ERF_TERMS, 0, -1) + 0.5, x.dtype)
+    ones = b.add(b.mul(near, 0), 1)
+    (total,) = scan(b, lambda b, rest, n: b.add(b.mul(rest, b.div(square, n)), 1), [ones], [odd])
+    result = b.mul(b.mul(near, 2 / math.sqrt(math.pi)), b.mul(total, b.exp(b.neg(square))))
+    return b.clamp(b.select(b.eq(b.abs(near), _ERF_IS_ONE), near, result), -1, 1)
 
 
 @expands(ops.Atan2)

@@ -65,6 +65,7 @@ def dft(w: Writer, op: Dft, x: Value, count: Value) -> Wire:
 def attention(
     w: Writer, op: Attention, query: Value, key: Value, value: Value, bias: Value
 ) -> Wire:
+    need(0 not in (*query.shape, *value.shape))
     need(op.scale > 0 and (op.softcap is None or op.softcap > 0))
     mask: Value | Wire | None = None if is_all(bias, 0) else bias
     if mask and bias.shape[-2:] != (query.shape[2], key.shape[2]):
