@@ -12,13 +12,14 @@ from frontend.export.drafting import draft_at
 from frontend.export.protos import Encoder
 from frontend.export.table import Refusal
 from frontend.export.writer import DOMAIN_OPSETS
-from ir import Graph, TensorType, TransformError
-from ir.dtypes import FLOATS, Array
+from ir import Graph, Node, TensorType, TransformError
+from ir.dtypes import FLOAT16, FLOATS, Array
 from ir.errors import Hint, Option
 from ir.ops.attention import Attention, Rotary
 from ir.ops.base import Input
 from ir.ops.convert import Bitcast
 from ir.ops.normalization import RmsNorm
+from ir.ops.quantization import Quantize
 from ir.ops.random import RandomUniform
 from ir.ops.sampling.regions import RoiAlign, RoiPool
 from ir.types import VARYING
@@ -77,7 +78,7 @@ def _interface(graph: Graph) -> dict[str, TensorType]:
 
 def _draft(graph: Graph, asked: int | None) -> tuple[int, Draft]:
     newest = defs.onnx_opset_version()
-    if asked is not None and asked not in range(OLDEST_OPSET, newest + 1):
+    if asked is not None and not (isinstance(asked, int) and OLDEST_OPSET <= asked <= newest):
         raise TransformError(
             f"opset {asked!r} cannot be written: the opsets are {OLDEST_OPSET} to {newest}",
             Hint("Pass one of those as {}, or leave it out.", (Option("opset"),)),
@@ -104,8 +105,12 @@ def _preferred(graph: Graph) -> int:
     # Only BitCast itself can keep the bits of a NaN.
     if any(isinstance(node.op, Bitcast) and node.inputs[0].dtype in FLOATS for node in nodes):
         return 26
-    fuses = any(isinstance(node.op, Attention | RmsNorm | Rotary) for node in nodes)
-    return 23 if fuses else DEFAULT_OPSET
+    return 23 if any(map(_is_whole_from_23, nodes)) else DEFAULT_OPSET
+
+
+def _is_whole_from_23(node: Node) -> bool:
+    in_halves = isinstance(node.op, Quantize) and node.inputs[0].dtype == FLOAT16
+    return in_halves or isinstance(node.op, Attention | RmsNorm | Rotary)
 
 
 def _describe(model: ModelProto, graph: Graph) -> None:

@@ -11,7 +11,7 @@ from frontend.export.writer import Writer
 from ir import Op, Value, dims
 from ir.building.following import stated_formulas
 from ir.dims import Size
-from ir.dtypes import INT64
+from ir.dtypes import INT64, STRING
 from ir.ops.layout import Broadcast, Reshape
 
 LAST = 2**63 - 1
@@ -84,3 +84,11 @@ def reshaped(w: Writer, x: Value | Wire, sizes: Value | Wire) -> Wire:
     # Here a 0 copies the operand's size, so first give the operand a 0 in each such place.
     emptied = joined(w, [w("Min", sizes, 1), 1])
     return w("Reshape", w("Expand", w("Reshape", x, [-1]), emptied), sizes)
+
+
+def taken(w: Writer, x: Wire, indices: Value | Wire, axis: int, rank: int) -> Wire:
+    """A Gather. Of a row of strings, onnxruntime's copies only the first, so those go singly."""
+    if x.dtype != STRING or axis == rank - 1:
+        return w("Gather", x, indices, axis=axis)
+    numbers = reshaped(w, w("Range", 0, w("Size", x, to=INT64), w.constant(1, INT64)), w("Shape", x, to=INT64))
+    return w("Gather", as_vector(w, x), w("Gather", numbers, indices, axis=axis))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial, reduce
 
 from frontend.export.draft import Draft, Wire
-from frontend.export.spellings.common import at_least, joined, length, made_by, reshaped
+from frontend.export.spellings.common import at_least, joined, length, made_by, reshaped, taken
 from frontend.export.table import spells
 from frontend.export.writer import Writer
 from ir import Graph, TensorType, Type, Value
@@ -48,7 +48,7 @@ def loop(w: Writer, op: Scan | While, *operands: Value) -> tuple[Wire, ...]:
 
     controls: list[Value | Wire | None]
     if isinstance(op, Scan):
-        items = [trip if made_by(x, Iota) else inner("Gather", w.wire(x), trip) for x in drivers]
+        items = [trip if made_by(x, Iota) else taken(inner, w.wire(x), trip, 0, x.rank) for x in drivers]
         results = [*inner.write(body, [*state, *items, *map(w.wire, captures)]), going]
         controls = [_trip_count(w, drivers[0]), None]
     else:

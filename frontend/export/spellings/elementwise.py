@@ -158,7 +158,7 @@ def expm1(b: Builder, op: Op, x: Value) -> Value:
 
 @expands(ops.Erf)
 def erf_of_doubles(b: Builder, op: Op, x: Value) -> Value:
-    """A series with no cancellation: ``2x / sqrt(pi) * exp(-x*x) * sum((2x*x) ** n / (2n+1)!!)``."""
+    """No term cancels in ``2x / sqrt(pi) * exp(-x*x) * sum((2x*x) ** n / (2n+1)!!)``."""
     near = b.clamp(x, -_ERF_IS_ONE, _ERF_IS_ONE)
     square = b.mul(near, near)
     odd = b.constant(np.arange(_ERF_TERMS, 0, -1) + 0.5, x.dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from frontend.export.draft import Wire
-from frontend.export.spellings.common import is_all, made_by
+from frontend.export.spellings.common import is_all, made_by, taken
 from frontend.export.spellings.maps import read_map
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
@@ -34,7 +34,7 @@ MERGES = {
 
 @spells(Take)
 def take(w: Writer, op: Take, x: Value, indices: Value) -> Wire:
-    return read_map(w, x, indices) or w("Gather", x, indices, axis=op.axis)
+    return read_map(w, x, indices) or taken(w, w.wire(x), indices, op.axis, x.rank)
 
 
 @spells(TakeAlong)

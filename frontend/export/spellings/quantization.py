@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from frontend.export.draft import Wire
-from frontend.export.spellings.common import as_vector, is_all, made_by
-from frontend.export.table import need, spells
+from frontend.export.spellings.common import as_vector, is_all, joined, length, made_by
+from frontend.export.spellings.windows import as_bytes, geometry
+from frontend.export.table import Refusal, need, spells
 from frontend.export.writer import Writer
 from ir import Op, Value, dtypes
 from ir.dtypes import FLOAT16, FLOAT32, INT32, UINT8
 from ir.ops import elementwise as ops
+from ir.ops.conv import Conv
+from ir.ops.convert import Cast
 from ir.ops.quantization import Dequantize, IntegerMatmul, Quantize
 from ir.ops.reduce import MAX, MIN, Combiner, Reduce
 
@@ -22,8 +25,10 @@ def _granularity(w: Writer, op: Quantize | Dequantize) -> dict[str, Any]:
 
 @spells(Quantize)
 def quantize(w: Writer, op: Quantize, x: Value, scale: Value, zero: Value) -> Wire:
-    need(x.dtype == FLOAT32)
-    if _is_dynamic(x, scale, zero):
+    need(x.dtype == FLOAT32 or (x.dtype == FLOAT16 and w.opset >= 23))
+    if requantized := _quantized_conv(w, x, scale, zero):
+        return requantized
+    if x.dtype == FLOAT32 and _is_dynamic(x, scale, zero):
         y, *found = w.step("DynamicQuantizeLinear", [x], [UINT8, FLOAT32, UINT8], {})
         for value, wire in zip((scale, zero), found, strict=True):
             w.bind(value, wire)
@@ -32,6 +37,25 @@ def quantize(w: Writer, op: Quantize, x: Value, scale: Value, zero: Value) -> Wi
     need(zero.dtype in dtypes.INTEGERS or ((op.saturate or is_float8) and is_all(zero, 0)))
     attributes = _granularity(w, op) | {"saturate": 0 if is_float8 and not op.saturate else None}
     return w.step("QuantizeLinear", [x, scale, zero], [zero.dtype], attributes)[0]
+
+
+def _quantized_conv(w: Writer, x: Value, scale: Value, zero: Value) -> Wire | None:
+    """A convolution of bytes, scaled by a factor for each channel and quantized again."""
+    try:
+        floats, factor = made_by(x, ops.Mul)
+        (sums,) = made_by(floats, Cast)
+        image, weights, bias = made_by(sums, Conv)
+        need(x.dtype == FLOAT32 and sums.dtype == INT32 and x.type == floats.type)
+        need(0 not in (*image.shape, *sums.shape) and scale.shape == () and is_all(scale, 1))
+        need(factor.shape == (sums.shape[1], *[1] * (sums.rank - 2)))
+        pixels, kernels = as_bytes(w, image, zero.dtype), as_bytes(w, weights, zero.dtype)
+        need(pixels[0].dtype == kernels[0].dtype == zero.dtype)
+    except (ValueError, Refusal):
+        return None
+    op = cast(Conv, sums.producer.op)
+    operands: list[Value | Wire] = [pixels[0], scale, pixels[1], kernels[0], as_vector(w, factor), kernels[1]]
+    attributes = {"group": op.groups, **geometry(op, weights.shape[2:])}
+    return w.step("QLinearConv", [*operands, scale, zero, bias], [zero.dtype], attributes)[0]
 
 
 def _is_dynamic(x: Value, scale: Value, zero: Value) -> bool:
@@ -72,7 +96,15 @@ def dequantize(w: Writer, op: Dequantize, x: Value, scale: Value, zero: Value) -
 @spells(IntegerMatmul)
 def integer_matmul(w: Writer, op: Op, x: Value, y: Value, x_zero: Value, y_zero: Value) -> Wire:
     """onnxruntime takes one zero point for ``x``, and one or a row of them for ``y``."""
-    need(x_zero.tensor.static_size == 1)
+    need(0 not in (*x.shape, *y.shape))
     need(y_zero.tensor.static_size == 1 or (y.rank == 2 and y_zero.shape[-1] == y.shape[1]))
-    zeros = (zero if zero.rank == 0 else as_vector(w, zero) for zero in (x_zero, y_zero))
-    return w.step("MatMulInteger", [x, y, *zeros], [INT32], {})[0]
+
+    def product(left: Value | Wire, *zeros: Value | None) -> Wire:
+        plain = (as_vector(w, zero) if zero and zero.rank else zero for zero in zeros)
+        return w.step("MatMulInteger", [left, y, *plain], [INT32], {})[0]
+
+    if x_zero.tensor.static_size == 1:
+        return product(x, x_zero, y_zero)
+    ones = w("Expand", w.constant(1, x.dtype), joined(w, [1, length(w, x, x.rank - 1)]))
+    excess = w("Mul", w.cast(x_zero, INT32), product(ones, None, y_zero))
+    return w("Sub", product(x, None, y_zero), excess)

@@ -10,9 +10,12 @@ from frontend.export.table import need, spells
 from frontend.export.writer import Writer
 from ir import Value
 from ir.dtypes import INT32
+from ir.ops.recurrent.activation import Function
 from ir.ops.recurrent.cells import Gru, Lstm, Rnn
 
 _DIRECTIONS = {(False,): "forward", (True,): "reverse", (False, True): "bidirectional"}
+_MISREAD = (Function.SOFTPLUS, Function.THRESHOLDED_RELU)
+"""In onnxruntime's layers, the first overflows and the second drops the threshold itself."""
 _DEFAULT_FUNCTIONS = {Rnn: ["Tanh"], Gru: ["Sigmoid", "Tanh"], Lstm: ["Sigmoid", "Tanh", "Tanh"]}
 
 
@@ -22,6 +25,7 @@ def layer(w: Writer, op: Rnn | Gru | Lstm, *operands: Value) -> tuple[Wire, ...]
     need(op.backwards in _DIRECTIONS and isinstance(given.r.shape[2], int) and op.clip != 0)
     need(0 not in (*given.x.shape, *given.r.shape))
     activations = [activation for way in op.activations for activation in way]
+    need(not any(activation.function in _MISREAD for activation in activations))
     attributes: dict[str, Any] = {
         "hidden_size": given.r.shape[2],
         "direction": _DIRECTIONS[op.backwards],

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from frontend.export.carriers import UINT64
 from frontend.export.draft import Wire
-from frontend.export.spellings.common import as_vector, length
+from frontend.export.spellings.common import as_vector, is_all, length, made_by, reshaped, shape_of
 from frontend.export.spellings.indexing import MERGES
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
 from ir import Builder, Value, dtypes
-from ir.dtypes import BOOL, FLOAT64, FLOATS, INT64, INTEGERS
+from ir.dtypes import BOOL, FLOAT64, FLOATS, INT64, INTEGERS, STRING
 from ir.ops.control import scan
+from ir.ops.convert import Cast
 from ir.ops.log_cum_sum_exp import LogCumSumExp
 from ir.ops.reduce import MAX, MIN, PROD, SUM, ArgReduce, Argsort, Cumulate, Mean, Reduce
 from ir.ops.softmax import LogSoftmax, Softmax
@@ -26,6 +27,7 @@ def _reduced(w: Writer, operator: str, op: Reduce | Mean, x: Value | Wire) -> Wi
 
 @spells(Reduce)
 def reduce(w: Writer, op: Reduce, x: Value) -> Wire:
+    need(x.type.shape is None or _fits_doubles(op, x))
     operator = f"Reduce{op.combiner.name.title()}"
     wide = w.carrier(operator, x.dtype)
     if op.combiner in (MAX, MIN) and x.dtype in INTEGERS - {wide, UINT64}:
@@ -33,6 +35,26 @@ def reduce(w: Writer, op: Reduce, x: Value) -> Wire:
         result = _reduced(w, operator, op, w.cast(x, wide))
         return w.cast(w(op.combiner.name.title(), result, op.combiner.identity(x.dtype)), x.dtype)
     return _reduced(w, operator, op, x)
+
+
+def _fits_doubles(op: Reduce, x: Value) -> bool:
+    """onnxruntime adds and multiplies integers as doubles, which neither wrap nor hold 64 bits."""
+    if x.dtype not in INTEGERS or op.combiner in (MAX, MIN):
+        return True
+    source, *_ = made_by(x, Cast) or [x]
+    return op.combiner is SUM and source.dtype.itemsize <= 4 and source.dtype not in FLOATS
+
+
+@expands(Reduce)
+def last_of_running_totals(b: Builder, op: Reduce, x: Value) -> Value:
+    need(op.axes is not None and x.type.shape is not None, "ONNX cannot reduce its dtype")
+    for axis in reversed(op.axes or ()):
+        before = [int(other == axis) for other in range(x.rank)]
+        padded = b.pad(x, before, [0] * x.rank, op.combiner.identity(x.dtype))
+        x = b.take(
+            b.cumulate(op.combiner, padded, axis), b.vector([-1]) if op.keepdims else -1, axis
+        )
+    return x
 
 
 @spells(Mean)
@@ -74,6 +96,11 @@ def argsort(w: Writer, op: Argsort, x: Value) -> Wire:
         operands = keys, length(w, x, op.axis)
         return w.several("TopK", operands, [None, INT64], axis=op.axis, largest=0)[1]
 
+    if 0 in x.shape:
+        return w("Expand", w.constant(0, INT64), shape_of(w, x))
+    if x.dtype == STRING:
+        *_, ranks = w.step("Unique", [x], [STRING, INT64, INT64], {})
+        return order(reshaped(w, ranks, shape_of(w, x)))
     if x.dtype not in FLOATS:
         return order(x)
     is_nan = w("IsNaN", x, to=BOOL)
@@ -84,6 +111,7 @@ def argsort(w: Writer, op: Argsort, x: Value) -> Wire:
 
 @spells(TopK)
 def top_k(w: Writer, op: TopK, x: Value, k: Value) -> tuple[Wire, ...]:
+    need(not is_all(k, 0))
     operands = x, as_vector(w, k)
     return w.several("TopK", operands, [None, INT64], axis=op.axis, largest=int(op.largest))
 

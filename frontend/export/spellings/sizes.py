@@ -8,13 +8,13 @@ import numpy as np
 from onnx import helper
 
 from frontend.export.draft import Wire
-from frontend.export.spellings.common import as_vector, at_least, joined, length, made_by
+from frontend.export.spellings.common import LAST, as_vector, at_least, joined, length, made_by
 from frontend.export.spellings.maps import checks_map_keys
 from frontend.export.table import spells
 from frontend.export.writer import Writer
 from ir import Value
 from ir.dims import Atom, Kind, Size
-from ir.dims.polynomial import terms_of
+from ir.dims.polynomial import constant_term, reads_data, terms_of
 from ir.dtypes import BOOL, INT64
 from ir.ops.random import RandomUniform
 from ir.ops.sizes import Check, Iota, ShapeOf, Sizes
@@ -40,30 +40,43 @@ class _Formulas:
 
     def _atom(self, atom: Atom) -> Wire:
         if atom not in self._atoms:
-            self._atoms[atom] = self._function(atom, *map(self.size, atom.args))
+            is_division = atom.kind is Kind.FLOORDIV
+            self._atoms[atom] = self._floor_div(*atom.args) if is_division else self._function(atom)
         return self._atoms[atom]
 
-    def _function(self, atom: Atom, *args: Wire) -> Wire:
-        w = self._w
+    def _function(self, atom: Atom) -> Wire:
+        w, args = self._w, list(map(self.size, atom.args))
         match atom.kind:
             case Kind.MIN | Kind.MAX:
                 return w(atom.kind.name.title(), *args)
             case Kind.BROADCAST:
                 return reduce(lambda a, b: w("Where", w("Equal", a, 1, to=BOOL), b, a), args)
-            case Kind.FLOORDIV:
-                return self._floor_div(atom, *args)
         test = "Equal" if atom.kind is Kind.IF_EQUAL else "LessOrEqual"
         return w("Where", w(test, *args[:2], to=BOOL), *args[2:])
 
-    def _floor_div(self, atom: Atom, top: Wire, bottom: Wire) -> Wire:
+    def _floor_div(self, top: Size, bottom: Size) -> Wire:
         """Div rounds towards zero, and fails on a divisor of 0, for which a formula gives 0."""
-        w = self._w
-        if not at_least(atom.args[1], 1):
-            by_zero = w("Equal", bottom, 0, to=BOOL)
-            top, bottom = w("Where", by_zero, 0, top), w("Where", by_zero, 1, bottom)
-        if not all(at_least(size, 0) for size in atom.args):
-            top = w("Sub", top, w("Mod", top, bottom))
-        return w("Div", top, bottom)
+        w, whole = self._w, _whole_part(top, bottom)
+        top -= whole * bottom
+        if isinstance(bottom, int):
+            bottom = min(bottom, LAST)
+        dividend, divisor = self.size(top), self.size(bottom)
+        by_zero = None if at_least(bottom, 1) else w("Equal", divisor, 0, to=BOOL)
+        if by_zero:
+            divisor = w("Where", by_zero, 1, divisor)
+        quotient = w("Div", dividend, divisor)
+        if not (at_least(top, 0) and at_least(bottom, 0)):
+            quotient = w("Div", w("Sub", dividend, w("Mod", dividend, divisor)), divisor)
+        if whole:
+            quotient = w("Add", quotient, whole)
+        return w("Where", by_zero, 0, quotient) if by_zero else quotient
+
+
+def _whole_part(top: Size, bottom: Size) -> int:
+    """1 if ``top`` holds ``bottom`` as a term that could overflow it, as a slice's step can."""
+    if isinstance(bottom, int):
+        return int(constant_term(top) > LAST // 2)
+    return int(reads_data(bottom) and set(terms_of(bottom)) <= set(terms_of(top)))
 
 
 @spells(Sizes)

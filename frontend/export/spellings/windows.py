@@ -6,13 +6,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from frontend.export.draft import Wire
 from frontend.export.spellings.common import made_by, unless_zero
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
 from ir import Builder, Value, dims
 from ir.dims import Size
-from ir.dtypes import FLOATS, INT32
+from ir.dtypes import FLOATS, INT32, UINT8, DType
 from ir.ops.conv import Conv, ConvTranspose
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Sub
@@ -40,31 +42,36 @@ def conv(w: Writer, op: Conv, x: Value, weights: Value, bias: Value) -> Wire:
     attributes = {"group": op.groups, **geometry(op, weights.shape[2:])}
     if x.dtype != INT32:
         return w("Conv", x, weights, unless_zero(bias), **attributes)
-    (image, image_zero), (filters, filter_zero) = _as_bytes(w, x), _as_bytes(w, weights)
+    image, image_zero = as_bytes(w, x, UINT8)
+    filters, filter_zero = as_bytes(w, weights, image.dtype)
     sums = w.step("ConvInteger", [image, filters, image_zero, filter_zero], [INT32], attributes)[0]
     if not unless_zero(bias):
         return sums
     return w("Add", sums, w("Reshape", bias, [-1, *[1] * (x.rank - 2)]))
 
 
-def _as_bytes(w: Writer, x: Value) -> tuple[Value | Wire, Value | Wire | None]:
-    """The bytes and the scalar zero point of which an int32 tensor is the difference."""
+def as_bytes(w: Writer, x: Value, dtype: DType) -> tuple[Wire, Wire]:
+    """The bytes and the scalar zero point of which an int32 tensor is the difference.
+
+    A constant is put in ``dtype``.
+    """
     if x.constant is not None:
-        least = min(int(x.constant.min()), 0)
-        need(int(x.constant.max()) - least <= 255)
-        return w.constant(x.constant - least, BYTES[1]), w.constant(-least, BYTES[1])
-    wide, *zero = made_by(x, Sub) or [x]
-    narrow = made_by(wide, Cast)
-    need(narrow and narrow[0].dtype in BYTES and wide.type == x.type)
-    if not zero:
-        return narrow[0], None
-    need(zero[0].tensor.static_size == 1)
-    known, source = zero[0].constant, made_by(zero[0], Cast)
-    if known is None:
-        need(source and source[0].dtype == narrow[0].dtype)
-        return narrow[0], source[0] if source[0].rank == 0 else w("Reshape", source[0], [])
-    need(known.astype(narrow[0].dtype) == known)
-    return narrow[0], w.constant(known.reshape(()), narrow[0].dtype)
+        low, high = int(x.constant.min(initial=0)), int(x.constant.max(initial=0))
+        need(high - low <= 255 and dtype in BYTES)
+        zero = int(np.clip(0, np.iinfo(dtype).min - low, np.iinfo(dtype).max - high))
+        return w.constant(x.constant + zero, dtype), w.constant(zero, dtype)
+    wide, offset = made_by(x, Sub) or (x, None)
+    narrow, *_ = made_by(wide, Cast) or [wide]
+    need(narrow.dtype in BYTES and wide.type == x.type)
+    if offset is None:
+        return w.wire(narrow), w.constant(0, narrow.dtype)
+    need(offset.tensor.static_size == 1)
+    if offset.constant is not None:
+        need(offset.constant.astype(narrow.dtype) == offset.constant)
+        return w.wire(narrow), w.constant(offset.constant.reshape(()), narrow.dtype)
+    source, *_ = made_by(offset, Cast) or [offset]
+    need(source.dtype == narrow.dtype)
+    return w.wire(narrow), w("Reshape", source, []) if source.rank else w.wire(source)
 
 
 def _taps(b: Builder, op: Sliding, x: Value, axis: int, size: Size, fill: float) -> Value:
