@@ -69,15 +69,12 @@ class Encoder:
         return self._names[wire]
 
     def fill(self, graph: GraphProto, draft: Draft, is_top: bool = False) -> None:
+        """There is no ``value_info``: with it, onnxruntime picks slower fusions for encoders."""
         graph.name = draft.name or "main"
         graph.input.extend(self._infos(draft.inputs, is_top))
         for step in draft.steps:
             self._fill_node(graph.node.add(), step)
         graph.output.extend(self._infos(draft.outputs, is_top))
-        if is_top:
-            made = (wire for step in draft.steps for wire in step.outputs)
-            inner = [w for w in made if w.type.shape is not None and w not in draft.outputs]
-            graph.value_info.extend(self._infos(inner, True))
 
     def _infos(self, wires: Sequence[Wire], symbolic: bool) -> list[ValueInfoProto]:
         return [

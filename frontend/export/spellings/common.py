@@ -90,5 +90,7 @@ def taken(w: Writer, x: Wire, indices: Value | Wire, axis: int, rank: int) -> Wi
     """A Gather. Of a row of strings, onnxruntime's copies only the first, so those go singly."""
     if x.dtype != STRING or axis == rank - 1:
         return w("Gather", x, indices, axis=axis)
-    numbers = reshaped(w, w("Range", 0, w("Size", x, to=INT64), w.constant(1, INT64)), w("Shape", x, to=INT64))
+    numbers = reshaped(
+        w, w("Range", 0, w("Size", x, to=INT64), w.constant(1, INT64)), w("Shape", x, to=INT64)
+    )
     return w("Gather", as_vector(w, x), w("Gather", numbers, indices, axis=axis))

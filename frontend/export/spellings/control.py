@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial, reduce
 
 from frontend.export.draft import Draft, Wire
 from frontend.export.spellings.common import at_least, joined, length, made_by, reshaped, taken
+from frontend.export.spellings.sizes import guard
 from frontend.export.table import spells
 from frontend.export.writer import Writer
 from ir import Graph, TensorType, Type, Value
 from ir.dtypes import BOOL, INT64
 from ir.ops.control import NO_LIMIT, If, Scan, While
-from ir.ops.sizes import Iota
+from ir.ops.sizes import Check, Iota
 
 _TRUTH = TensorType(BOOL, ())
 
@@ -23,17 +23,32 @@ def all_guards(w: Writer) -> Wire:
 
 @spells(If)
 def branch(w: Writer, op: If, condition: Value, *captures: Value) -> tuple[Wire, ...]:
-    def draft(graph: Graph, arguments: Sequence[Value]) -> Draft:
-        inner = Writer(w.opset, w)
+    ways = list(zip(op.subgraphs, op.arguments(captures), strict=True))
+
+    def draft(way: int) -> Draft:
+        """A branch that is sure to fail may hold clashing shapes: it borrows the other's nodes."""
+        inner, failure = Writer(w.opset, w), _sure_failure(ways[way][0])
+        if failure:
+            guard(inner, inner.constant(1, INT64), failure.message)
+        graph, arguments = ways[1 - way if failure else way]
         results = inner.write(graph, list(map(w.wire, arguments)))
         return inner.close(graph.name, [], results + [all_guards(inner)] * op.guards)
 
-    then, otherwise = map(draft, op.subgraphs, op.arguments(captures))
+    then, otherwise = draft(0), draft(1)
     types = [value.type for value in w.results]
     attributes = {"then_branch": then, "else_branch": otherwise}
     results = w.step("If", [condition], types + [_TRUTH] * op.guards, attributes)
     w.guards += results[len(types) :]
     return results[: len(types)]
+
+
+def _sure_failure(graph: Graph) -> Check | None:
+    failing = (n.op for n in graph.nodes if isinstance(n.op, Check) and _is_false(*n.inputs))
+    return next(failing, None)
+
+
+def _is_false(holds: Value) -> bool:
+    return holds.constant is not None and not holds.constant.all()
 
 
 @spells(Scan, While)
@@ -48,7 +63,9 @@ def loop(w: Writer, op: Scan | While, *operands: Value) -> tuple[Wire, ...]:
 
     controls: list[Value | Wire | None]
     if isinstance(op, Scan):
-        items = [trip if made_by(x, Iota) else taken(inner, w.wire(x), trip, 0, x.rank) for x in drivers]
+        items = [
+            trip if made_by(x, Iota) else taken(inner, w.wire(x), trip, 0, x.rank) for x in drivers
+        ]
         results = [*inner.write(body, [*state, *items, *map(w.wire, captures)]), going]
         controls = [_trip_count(w, drivers[0]), None]
     else:

@@ -14,6 +14,7 @@ from ir.dtypes import BOOL, INT64, UINT8, DType
 from ir.ops import elementwise
 from ir.ops.control import scan
 from ir.ops.index import Gather, Nonzero, PutAlong, Scatter, Take, TakeAlong
+from ir.ops.layout import Reshape, Slice
 from ir.ops.reduce import MAX, MIN, PROD, SUM, Combiner
 from ir.types import Shape
 
@@ -52,10 +53,9 @@ def gather(w: Writer, op: Op, x: Value, *indices: Value) -> Wire:
 
 def _tuples(w: Writer, indices: Sequence[Value], shape: Shape) -> Wire:
     """The indices, broadcast to ``shape`` and stacked on a new last axis."""
-    whole, *_ = made_by(indices[0], Take) or indices
-    if whole.shape == (*shape, len(indices)) and all(
-        _is_column(index, whole, position) for position, index in enumerate(indices)
-    ):
+    sources = {_column_source(index, position) for position, index in enumerate(indices)}
+    whole = sources.pop() if len(sources) == 1 else None
+    if whole and whole.shape == (*shape, len(indices)):
         return w.cast(whole, INT64)
     columns = [w.cast(index, INT64) for index in indices]
     if any(index.shape != shape for index in indices):
@@ -65,11 +65,13 @@ def _tuples(w: Writer, indices: Sequence[Value], shape: Shape) -> Wire:
     return w("Concat", *columns, axis=-1) if len(columns) > 1 else columns[0]
 
 
-def _is_column(index: Value, whole: Value, position: int) -> bool:
-    if index.producer.op != Take(whole.rank - 1):
-        return False
-    source, at = index.producer.inputs
-    return source is whole and at.type.shape == () and is_all(at, position)
+def _column_source(index: Value, position: int) -> Value | None:
+    """The tensor from whose last axis ``index`` is cut at that position, if there is one."""
+    column, *_ = made_by(index, Reshape) or [index]
+    if column.producer.op != Slice((index.rank,), (1,)) or column.shape != (*index.shape, 1):
+        return None
+    source, start, _ = column.producer.inputs
+    return source if is_all(start, position) else None
 
 
 def _reduction(w: Writer, combiner: Combiner | None) -> str | None:

@@ -68,7 +68,7 @@ def slice_(w: Writer, op: Slice, x: Value, starts: Value, sizes: Value) -> Wire:
     steps = None if set(op.steps) == {1} else list(op.steps)
     ends: Value | Wire | list[int] | None = _constant_ends(op, x, starts, sizes)
     if ends is None:
-        spans = w("Mul", sizes, [min(step, 2**31) for step in steps]) if steps else sizes
+        spans = w("Mul", sizes, steps) if steps else sizes
         ends = spans if is_all(starts, 0) else w("Add", starts, spans)
     return w("Slice", x, starts, ends, list(op.axes), steps)
 

@@ -53,7 +53,14 @@ def _quantized_conv(w: Writer, x: Value, scale: Value, zero: Value) -> Wire | No
     except (ValueError, Refusal):
         return None
     op = cast(Conv, sums.producer.op)
-    operands: list[Value | Wire] = [pixels[0], scale, pixels[1], kernels[0], as_vector(w, factor), kernels[1]]
+    operands: list[Value | Wire] = [
+        pixels[0],
+        scale,
+        pixels[1],
+        kernels[0],
+        as_vector(w, factor),
+        kernels[1],
+    ]
     attributes = {"group": op.groups, **geometry(op, weights.shape[2:])}
     return w.step("QLinearConv", [*operands, scale, zero, bias], [zero.dtype], attributes)[0]
 

@@ -8,13 +8,13 @@ import numpy as np
 from onnx import helper
 
 from frontend.export.draft import Wire
-from frontend.export.spellings.common import LAST, as_vector, at_least, joined, length, made_by
+from frontend.export.spellings.common import as_vector, at_least, joined, length, made_by
 from frontend.export.spellings.maps import checks_map_keys
 from frontend.export.table import spells
 from frontend.export.writer import Writer
 from ir import Value
 from ir.dims import Atom, Kind, Size
-from ir.dims.polynomial import constant_term, reads_data, terms_of
+from ir.dims.polynomial import terms_of
 from ir.dtypes import BOOL, INT64
 from ir.ops.random import RandomUniform
 from ir.ops.sizes import Check, Iota, ShapeOf, Sizes
@@ -56,27 +56,13 @@ class _Formulas:
 
     def _floor_div(self, top: Size, bottom: Size) -> Wire:
         """Div rounds towards zero, and fails on a divisor of 0, for which a formula gives 0."""
-        w, whole = self._w, _whole_part(top, bottom)
-        top -= whole * bottom
-        if isinstance(bottom, int):
-            bottom = min(bottom, LAST)
-        dividend, divisor = self.size(top), self.size(bottom)
-        by_zero = None if at_least(bottom, 1) else w("Equal", divisor, 0, to=BOOL)
-        if by_zero:
-            divisor = w("Where", by_zero, 1, divisor)
-        quotient = w("Div", dividend, divisor)
+        w, dividend, divisor = self._w, self.size(top), self.size(bottom)
+        if not at_least(bottom, 1):
+            by_zero = w("Equal", divisor, 0, to=BOOL)
+            dividend, divisor = w("Where", by_zero, 0, dividend), w("Where", by_zero, 1, divisor)
         if not (at_least(top, 0) and at_least(bottom, 0)):
-            quotient = w("Div", w("Sub", dividend, w("Mod", dividend, divisor)), divisor)
-        if whole:
-            quotient = w("Add", quotient, whole)
-        return w("Where", by_zero, 0, quotient) if by_zero else quotient
-
-
-def _whole_part(top: Size, bottom: Size) -> int:
-    """1 if ``top`` holds ``bottom`` as a term that could overflow it, as a slice's step can."""
-    if isinstance(bottom, int):
-        return int(constant_term(top) > LAST // 2)
-    return int(reads_data(bottom) and set(terms_of(bottom)) <= set(terms_of(top)))
+            dividend = w("Sub", dividend, w("Mod", dividend, divisor))
+        return w("Div", dividend, divisor)
 
 
 @spells(Sizes)
@@ -108,14 +94,16 @@ def iota(w: Writer, op: Iota, count: Value) -> Wire:
 
 @spells(Check)
 def check(w: Writer, op: Check, holds: Value) -> tuple[()]:
-    """ONNX has no assertion, so a failure is an index out of range in a node named for it."""
-    if checks_map_keys(holds):
-        return ()
-    failures = w.cast(w("Not", holds), INT64)
-    if holds.type.shape != ():
-        failures = w("ReduceSum", failures, keepdims=0)
-    w.guards += w.step("Gather", [w.constant([True]), failures], [BOOL], {}, name=op.message)
+    if not checks_map_keys(holds):
+        failures = w.cast(w("Not", holds), INT64)
+        count = failures if holds.type.shape == () else w("ReduceSum", failures, keepdims=0)
+        guard(w, count, op.message)
     return ()
+
+
+def guard(w: Writer, failures: Wire, message: str) -> None:
+    """ONNX has no assertion, so a failure is an index out of range in a node named for it."""
+    w.guards += w.step("Gather", [w.constant([True]), failures], [BOOL], {}, name=message)
 
 
 @spells(RandomUniform)

@@ -12,7 +12,8 @@ from opsets.families.tensors.operands import as_vector, exactly, per_axis
 from opsets.families.tensors.unranked import along_axis
 
 _INT32_MAX = 2**31 - 1
-_INT64_MAX = 2**63 - 1
+_FAR = 2**61
+"""Longer than any axis, yet sums of a few such numbers fit in the int64 of a backend."""
 
 
 @translates("Slice", 1)
@@ -55,6 +56,8 @@ def _slice(
 
 
 def _slice_axis(b: Builder, start: Size, end: Size, step: Size, x: Value, axis: int) -> Value:
+    start, end = (_within_reach(i) if dims.reads_data(i) else i for i in (start, end))
+    step = _within_reach(step)
     b.require(dims.at_most(1, dims.maximum(step, -step)), "a step cannot be 0")
     if step == 0:  # in a subgraph, which fails only if it runs
         return x
@@ -77,7 +80,12 @@ def _slice_axis(b: Builder, start: Size, end: Size, step: Size, x: Value, axis: 
     if step > 0:
         return b.slice(x, axis, first, count, step)
     last = first + (count - 1) * step
-    return b.reverse(b.slice(x, axis, last, count, min(-step, _INT64_MAX)), axis)
+    return b.reverse(b.slice(x, axis, last, count, -step), axis)
+
+
+def _within_reach(number: Size) -> Size:
+    follows_from_shapes = isinstance(number, dims.Dim) and not dims.reads_data(number)
+    return number if follows_from_shapes else dims.clamp(number, -_FAR, _FAR)
 
 
 def _position(b: Builder, index: Size, length: Size) -> Size:

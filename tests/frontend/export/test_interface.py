@@ -53,10 +53,10 @@ def test_outputs_keep_their_names_whatever_they_are():
     ]
 
 
-def test_inner_values_and_nodes_keep_names_and_shapes():
+def test_inner_values_and_nodes_keep_their_names():
     model = written(graph_of("g (float[n] x) => (y) { [first] h = Relu(x) [first] y = Exp(h) }"))
     assert [node.name for node in model.graph.node] == ["first", "first_1"]
-    assert [(info.name, dims_of(info)) for info in model.graph.value_info] == [("h", ["n"])]
+    assert [node.output for node in model.graph.node] == [["h"], ["y"]]
 
 
 def test_a_default_can_still_be_replaced():

@@ -78,7 +78,9 @@ def test_a_product_of_bytes_stays_one_with_a_zero_point_for_each_sample():
 @pytest.mark.parametrize("step", [2**63 - 1, -(2**63)])
 def test_a_slice_with_a_huge_step_does_not_overflow(step, constant):
     bounds = [[0], [step], [0], [step]] if step > 0 else [[-1], [step], [0], [step]]
-    source, feeds = node_model("Slice", 13, [Fed(floats(5), ("n",)), *map(np.array, bounds)], constant=constant)
+    source, feeds = node_model(
+        "Slice", 13, [Fed(floats(5), ("n",)), *map(np.array, bounds)], constant=constant
+    )
     check_export(frontend.convert(source), feeds)
 
 
