@@ -29,7 +29,6 @@ OLDEST_OPSET = 13
 DEFAULT_OPSET = 21
 _STOP_AT_DEFAULT = (RandomUniform, RoiAlign, RoiPool)
 """onnxruntime has no kernels for the later versions of their operators."""
-_DESCRIPTIONS = ("producer_name", "producer_version", "domain", "model_version", "doc_string")
 
 
 class Unweighted(NamedTuple):
@@ -115,7 +114,7 @@ def _is_whole_from_23(node: Node) -> bool:
 
 def _describe(model: ModelProto, graph: Graph) -> None:
     described = {"producer_name": "onnx-frontend", **graph.metadata}
-    for key in _DESCRIPTIONS:
+    for key in ("producer_name", "producer_version", "domain", "model_version", "doc_string"):
         if key in described:
             setattr(model, key, described[key])
     properties = {**graph.metadata.get("properties", {}), **constraint_properties(graph)}

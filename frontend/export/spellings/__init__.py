@@ -16,6 +16,7 @@ from frontend.export.spellings import (
     sampling,
     sizes,
     text,
+    trees,
     windows,
 )
 
@@ -35,5 +36,6 @@ __all__ = [
     "sampling",
     "sizes",
     "text",
+    "trees",
     "windows",
 ]

@@ -123,4 +123,4 @@ def softmax(w: Writer, op: Softmax | LogSoftmax, x: Value) -> Wire:
 
 @spells(LogCumSumExp)
 def log_cum_sum_exp(w: Writer, op: LogCumSumExp, x: Value) -> Wire:
-    return w("LogCumSumExp", x, op.axis)
+    return w("LogCumSumExp", x, axis=op.axis)

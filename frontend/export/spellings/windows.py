@@ -100,7 +100,6 @@ def conv_as_product(b: Builder, op: Conv, x: Value, weights: Value, bias: Value)
 def conv_transpose(w: Writer, op: ConvTranspose, x: Value, weights: Value, bias: Value) -> Wire:
     extra = [max(-after, 0) for after in op.after]
     need(all(more < stride for more, stride in zip(extra, op.strides, strict=True)))
-    need(not any(extra) or 1 not in x.shape[2:])  # onnxruntime can take that for a mistake
     need(0 not in (*x.shape, *weights.shape, *w.results[0].shape))
     attributes: dict[str, Any] = geometry(op, weights.shape[2:]) | {
         "pads": [*op.before, *(max(after, 0) for after in op.after)],

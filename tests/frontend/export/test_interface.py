@@ -16,7 +16,8 @@ from tests.support import from_text, onnxruntime_outputs
 from tests.support.exporting import check_export, operators, traced, written
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
-TABLE = """g (float[n, m] x, float[k] z) => (y) <float[4] table = {1, 2, 3, 4}, int64[1] zero = {0}> {
+TABLE = """g (float[n, m] x, float[k] z) => (y)
+<float[4] table = {1, 2, 3, 4}, int64[1] zero = {0}> {
     length = Shape<start = 1>(x)
     part = Slice(table, zero, length)
     both = Concat<axis = 0>(z, z)

@@ -103,9 +103,11 @@ def test_loops_stack_items_of_symbolic_shape_even_without_trips(trips, opset):
 def test_branches_give_outer_values_sequences_and_optionals(flag):
     source = from_text("""g (bool c, float[n] x, seq(float[]) s) => (y, t, has) {
         y, t, o = If(c) <
-            then_branch = a () => (y1, t1, o1) { y1 = Identity(x) t1 = Identity(s) o1 = Optional(x) },
+            then_branch = a () => (y1, t1, o1) {
+                y1 = Identity(x) t1 = Identity(s) o1 = Optional(x) },
             else_branch = b () => (y2, t2, o2) {
-                y2 = Neg(x) t2 = SequenceInsert(s, x) o2 = Optional<type: type_proto = float[n]>() }>
+                y2 = Neg(x) t2 = SequenceInsert(s, x)
+                o2 = Optional<type: type_proto = float[n]>() }>
         has = OptionalHasElement(o)
     }""")
     feeds = {"c": np.array(flag), "x": floats(2), "s": [floats(3)]}
@@ -145,3 +147,40 @@ def test_making_maps():
     text = 'g (float[n, 2] x) => (y) { y = ai.onnx.ml.ZipMap<classlabels_strings = ["a", "b"]>(x) }'
     model = written(frontend.convert(from_text(text, **{"ai.onnx.ml": 3})))
     assert onnxruntime_outputs(model, {"x": np.float32([[1, 2]])}) == [[{"a": 1, "b": 2}]]
+
+
+def test_a_tree_comes_back_whole_with_each_kind_of_test():
+    modes = ["LEQ", "LT", "GTE", "GT", "EQ", "NEQ"]
+    x = np.float32([[0], [1], [2], [np.nan], [np.inf]])
+    trees = range(2 * len(modes))
+    source, feeds = node_model(
+        "TreeEnsembleRegressor",
+        3,
+        [x],
+        domain="ai.onnx.ml",
+        n_targets=len(trees),
+        nodes_treeids=[tree for tree in trees for _ in range(3)],
+        nodes_nodeids=[0, 1, 2] * len(trees),
+        nodes_featureids=[0, 0, 0] * len(trees),
+        nodes_modes=[m for mode in modes * 2 for m in (f"BRANCH_{mode}", "LEAF", "LEAF")],
+        nodes_values=[1.0, 0.0, 0.0] * len(trees),
+        nodes_missing_value_tracks_true=[0, 0, 0] * len(modes) + [1, 0, 0] * len(modes),
+        nodes_truenodeids=[1, 0, 0] * len(trees),
+        nodes_falsenodeids=[2, 0, 0] * len(trees),
+        target_treeids=list(trees),
+        target_nodeids=[1] * len(trees),
+        target_ids=list(trees),
+        target_weights=[1.0] * len(trees),
+    )
+    assert operators(check_export(frontend.convert(source), feeds)) == ["TreeEnsembleRegressor"]
+
+
+def test_a_branch_whose_shapes_clash_fails_only_if_it_is_taken():
+    source = from_text("""g (bool c, float[2, 3] x, float[2] v) => (y) {
+        y = If(c) <then_branch = t () => (a) { a = Add(x, v) },
+                   else_branch = e () => (b) { b = Neg(x) }>
+    }""")
+    feeds = {"c": np.array(False), "x": floats(2, 3), "v": floats(2)}
+    model = check_export(frontend.convert(source), feeds)
+    with pytest.raises(ir.EvaluationError, match="must broadcast"):
+        ir.run(frontend.convert(model), feeds | {"c": np.array(True)})
