@@ -28,6 +28,7 @@ class Body:
     builder: Emitter
     state_types: Sequence[Type]
     before: Sequence[Value]
+    slices: Sequence[Value]
     after: Sequence[Value]
     rest: Sequence[Value]
     """The results that follow the state."""
@@ -48,14 +49,15 @@ def trace_body(
     while True:
         inner = b.nested("body", site)
         before = [inner.input("state", type) for type in types]
-        results = trace(function, inner, *before, *(inner.input("item", t) for t in slices))
+        items = [inner.input("item", type) for type in slices]
+        results = trace(function, inner, *before, *items)
         if len(results) < len(initial):
             raise TypingError(f"the body takes {len(initial)} states, but returns {len(results)}")
         after, rest = results[: len(initial)], results[len(initial) :]
         loosened = [_admitting(b, inner, *pair) for pair in zip(types, after, strict=True)]
         if loosened == types:
             site.state_types = types
-            return Body(inner, types, before, after, rest)
+            return Body(inner, types, before, items, after, rest)
         types = loosened
 
 

@@ -17,6 +17,7 @@ from ir.ops.base import Inliner, Runner
 from ir.ops.batching import Batched, RaggedError, all_shared
 from ir.ops.control.body import Body, final_types, trace_body
 from ir.ops.control.carrying import BatchInliner, Carrier
+from ir.ops.control.counting import counted_trips
 from ir.ops.control.subgraphs import (
     Traceable,
     Traced,
@@ -223,6 +224,10 @@ def while_loop(
     if stated_sizes(traced.builder, again) == (1,) and stated_sizes(b, limit) != (NO_LIMIT,):
         trips = b.select(condition, b.max(limit, 0), 0)
         return _emit_scan(b, traced, items, initial, [b.iota(trips)])
+    if (count := counted_trips(b, traced, initial, condition, again)) is not None:
+        if stated_sizes(b, limit) != (NO_LIMIT,):
+            count = dims.minimum(count, dims.maximum(b.size(limit), 0))
+        return _emit_scan(b, traced, items, initial, [b.iota(count)])
     stacks, shapes = _stacks(b, items, _TRIPS)
     closure = traced.builder.close([*traced.after, *traced.rest])
     op = While(closure.graph, len(initial), types=(*traced.state_types, *stacks))

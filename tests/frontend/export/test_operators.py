@@ -89,7 +89,7 @@ def test_a_slice_with_a_huge_step_does_not_overflow(step, constant):
 def test_loops_stack_items_of_symbolic_shape_even_without_trips(trips, opset):
     def function(b, rows, start):
         def grow(inner, state, trip):
-            return [inner.concat([state, start], 0), start, inner.lt(trip, 1)]
+            return [inner.concat([state, start], 0), start, inner.eq(trip, 0)]
 
         yield from scan(
             b, lambda inner, total, row: [inner.add(total, 1), row, start], [start], [rows]
