@@ -9,10 +9,12 @@ import numpy as np
 
 from ir import dims, dtypes
 from ir.dtypes import Array
-from ir.errors import InputError
+from ir.errors import Hint, InputError, Option
 from ir.graph import Graph
 from ir.ops.base import Input, read_only
 from ir.types import VARYING, MapType, OptionalType, SequenceType, TensorType, Type, spell_shape
+
+_NAME_APART = Hint("If the two may differ, name them apart with {}.", (Option("shapes"),))
 
 
 def admit(graph: Graph, feeds: Mapping[str, Any]) -> tuple[list[Any], dict[str, int]]:
@@ -84,7 +86,7 @@ class _Door:
             if atom and not atom.args and size != VARYING:
                 self._given_by.setdefault(atom.name, what)
                 if self.sizes.setdefault(atom.name, found_size) != found_size:
-                    raise InputError(f"{mismatch}, and {self.explain(atom.name)}")
+                    raise InputError(f"{mismatch}, and {self.explain(atom.name)}", _NAME_APART)
         return read_only(array)
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import evolve
-from onnx import ModelProto, ValueInfoProto
+from onnx import ModelProto, TensorShapeProto, ValueInfoProto
 
 from ir import Builder, Graph, InputError, TensorType, Type, dims
 from ir.dims import Size
@@ -48,6 +48,7 @@ def translate_model(
     scope = Scope(library, path, library.opsets, initializers=initializers_of(graph))
     for name in (shapes.keys() | constants.keys()) - set(names):
         raise InputError(f"there is no input {name!r}; the inputs are {names}")
+    shapes = {**_placeholder_shapes(graph.input), **shapes}
     frozen = freeze_defaults or model.ir_version < _FIRST_IR_WITH_DEFAULTS
     for item in graph.input:
         name, initializer = item.name, scope.initializers.get(item.name)
@@ -71,6 +72,25 @@ def translate_model(
         return apply_constraints(translated)
     except TransformError as error:
         raise InvalidModelError(error.message, error.hint) from error
+
+
+def _placeholder_shapes(inputs: Sequence[ValueInfoProto]) -> Shapes:
+    """Optimum's merged decoders take empty caches on their first step, whatever they declare.
+
+    So a cache's sizes after the batch get names that no other input has.
+    """
+    if all(item.name != "use_cache_branch" for item in inputs):
+        return {}
+    declared = {item.name: item.type.tensor_type.shape.dim for item in inputs}
+    caches = [name for name in declared if name.startswith("past_key_values.")]
+    shared = {dim.dim_param for name in declared.keys() - caches for dim in declared[name][1:]}
+
+    def size(dim: TensorShapeProto.Dimension) -> int | str:
+        if dim.HasField("dim_value"):
+            return max(dim.dim_value, -1)
+        return f"past_{dim.dim_param}" if dim.dim_param in shared - {"", "?"} else dim.dim_param
+
+    return {name: list(map(size, declared[name])) for name in caches if declared[name]}
 
 
 def _require_free(graph: Graph, item: ValueInfoProto) -> None:

@@ -149,3 +149,26 @@ def test_a_huge_constant_that_only_feeds_shape():
         y = Shape(huge)
     }""")
     assert len(check_model(model, {}, [np.int64([10**6, 10**6])]).nodes) == 1
+
+
+def decoder(flag):
+    return from_text(f"""g (float[B, S] x, float[B, S] "past_key_values.0", bool[1] {flag})
+        => (y) {{
+        y = If({flag}) <
+            then_branch = a () => (r) {{ r = Add(x, "past_key_values.0") }},
+            else_branch = b () => (r) {{ r = Neg(x) }}
+        >
+    }}""")
+
+
+def test_a_merged_decoder_takes_an_empty_cache_on_its_first_step():
+    model, x = decoder("use_cache_branch"), X[None]
+    for cache, cached, expected in [(x[:, :0], False, -x), (x, True, x + x)]:
+        feeds = {"x": x, "past_key_values.0": cache, "use_cache_branch": np.array([cached])}
+        check_model(model, feeds, [expected])
+
+
+def test_elsewhere_one_name_is_one_size():
+    feeds = {"x": X[None], "past_key_values.0": X[None, :0], "c": [False]}
+    with pytest.raises(ir.InputError, match="name them apart with shapes="):
+        ir.run(frontend.convert(decoder("c")), feeds)
