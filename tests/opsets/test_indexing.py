@@ -43,7 +43,7 @@ def test_scatter(version):
     check_both("Scatter", version, inputs, f32([[9, 2, 8]]), axis=1)
 
 
-REDUCTIONS = {"add": (16, 9), "mul": (16, 24), "max": (18, 4), "min": (18, 2), "mean": (29, 3)}
+REDUCTIONS = {"add": (16, 9), "mul": (16, 24), "max": (16, 4), "min": (16, 2), "mean": (29, 3)}
 
 
 @every_version("ScatterElements")

@@ -270,7 +270,7 @@ def test_operands_that_cannot_fit(operator, operands, options):
         ("Split", [X], {"outputs": 2, "num_outputs": 3}, "has 2 outputs"),
         ("Tile", [X, i64([1, 2])], {}, "repeats"),
         ("Pad", [X, i64([1, 2])], {}, "2 pads for each"),
-        ("Pad", [X, i64([0] * 6)], {"mode": "wrap"}, "not one of"),
+        ("Pad", [X, i64([0] * 6)], {"mode": "circular"}, "not one of"),
         ("Range", [i64(0), i64(1), i64(0)], {"constant": [2]}, "delta"),
         ("DepthToSpace", [DEEP], {"blocksize": 3}, "multiple of 9"),
         ("SpaceToDepth", [DEEP], {"blocksize": 0}, "positive"),

@@ -117,13 +117,12 @@ def test_resize_10_rounds_up_only_where_it_shrinks(constant):
     check("Resize", 10, [x, f32([1.5, 0.75])], expected, constant=constant)
 
 
-def test_tf_half_pixel_for_nn_is_only_in_version_11():
+@every_version("Resize", since=11)
+def test_tf_half_pixel_for_nn(version):
     """An axis that is not scaled is left alone, so that samples and channels never shift."""
     inputs = [np.stack([ROW, -ROW]), NONE, f32([1, 0.5])]
     attributes = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "ceil"}
-    check("Resize", 11, inputs, f32([[20, 40], [-20, -40]]), **attributes)
-    with pytest.raises(frontend.InvalidModelError, match="tf_half_pixel_for_nn"):
-        run("Resize", 13, inputs, **attributes)
+    check("Resize", version, inputs, f32([[20, 40], [-20, -40]]), **attributes)
 
 
 @every_version("Resize", since=11)

@@ -115,7 +115,7 @@ def test_pad(version, mode):
 @pytest.mark.parametrize("x", [X, X[:1]])
 def test_margins_wider_than_the_tensor_go_round_again(mode, x):
     check(
-        "Pad", 19, [Fed(x, None), i64([7, 0, 8, 9])], np.pad(x, [(7, 8), (0, 9)], mode), mode=mode
+        "Pad", 18, [Fed(x, None), i64([7, 0, 8, 9])], np.pad(x, [(7, 8), (0, 9)], mode), mode=mode
     )
 
 
@@ -139,7 +139,7 @@ def test_an_empty_axis_has_no_edge():
 @settings(max_examples=60)
 @given(st.data(), st.sampled_from([10, 11, 13, 18, 19, 21, 23, 24, 25]), CONSTANT)
 def test_pad_agrees_with_onnxruntime(data, version, constant):
-    mode = data.draw(st.sampled_from(["constant", "edge", "reflect", "wrap"][: 3 + (version > 18)]))
+    mode = data.draw(st.sampled_from(["constant", "edge", "reflect", "wrap"][: 3 + (version > 13)]))
     least = int(mode != "constant")
     x = data.draw(tensors(least))
     axes = some_axes(data.draw, x.array.ndim) if version >= 18 else range(x.array.ndim)
@@ -154,5 +154,5 @@ def test_pad_agrees_with_onnxruntime(data, version, constant):
     if version < 11:
         agree("Pad", version, [x], (), mode=mode, pads=pads.tolist(), value=-1.0)
     else:
-        inputs = [x, pads, np.float32(-1), *[np.int32(axes)] * (version >= 18)]
+        inputs = [x, pads, np.float32(-1), *[np.int32(axes)] * (version > 13)]
         agree("Pad", version, inputs, constant, mode=mode)

@@ -32,6 +32,7 @@ _ALIGNMENTS = {
     "pytorch_half_pixel": Alignment.EDGES_OR_FIRST,
     "align_corners": Alignment.CORNERS,
     "asymmetric": Alignment.FIRSTS,
+    "tf_half_pixel_for_nn": Alignment.EDGE_TO_FIRST,  # dropped in 13, but tf2onnx still writes it
 }
 
 
@@ -79,13 +80,8 @@ def _scaled(b: Builder, x: Value, scales: Sequence[Value], filter: Filter) -> Va
     return _emit(b, Resize(tuple(range(x.rank)), filter, Alignment.FIRSTS), x, targets)
 
 
-@translates("Resize", 11)
+@translates("Resize", 11, 13, 18)
 def resize_11(b: Builder, node: Node) -> Value:
-    return _resize(b, node, {**_ALIGNMENTS, "tf_half_pixel_for_nn": Alignment.EDGE_TO_FIRST})
-
-
-@translates("Resize", 13, 18)
-def resize_13(b: Builder, node: Node) -> Value:
     return _resize(b, node, _ALIGNMENTS)
 
 

@@ -19,7 +19,7 @@ from opsets.families.tensors.operands import (
 )
 
 _MODES = {"constant": None, "reflect": Border.REFLECT, "edge": Border.EDGE}
-_MODES_19 = {**_MODES, "wrap": Border.WRAP}
+_MODES_18 = {**_MODES, "wrap": Border.WRAP}
 
 
 @translates("Pad", 1)
@@ -32,14 +32,15 @@ def pad_2(b: Builder, node: Node) -> Value:
     return _with_attributes(b, node, node.integers("pads"))
 
 
-@translates("Pad", 11, 13, 18)
+@translates("Pad", 11, 13)
 def pad_11(b: Builder, node: Node) -> Value:
     return _with_inputs(b, node, node.choice("mode", _MODES))
 
 
-@translates("Pad", 19, 21, 23, 24, 25)
-def pad_19(b: Builder, node: Node) -> Value:
-    return _with_inputs(b, node, node.choice("mode", _MODES_19))
+@translates("Pad", 18, 19, 21, 23, 24, 25)
+def pad_18(b: Builder, node: Node) -> Value:
+    """Mode ``wrap`` came with version 19, but PyTorch writes it at 18."""
+    return _with_inputs(b, node, node.choice("mode", _MODES_18))
 
 
 def _with_attributes(b: Builder, node: Node, pads: Sequence[int]) -> Value:

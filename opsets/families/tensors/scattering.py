@@ -21,9 +21,9 @@ from opsets.families.tensors.operands import components, of_one_rank
 Reduction: TypeAlias = Combiner | Literal["mean"] | None
 
 _REDUCTIONS_11: dict[str, Reduction] = {"none": None}
-_REDUCTIONS_16: dict[str, Reduction] = {**_REDUCTIONS_11, "add": SUM, "mul": PROD}
-_REDUCTIONS_18: dict[str, Reduction] = {**_REDUCTIONS_16, "max": MAX, "min": MIN}
-_REDUCTIONS_29: dict[str, Reduction] = {**_REDUCTIONS_18, "mean": "mean"}
+# max and min came with version 18, but PyTorch writes them at 16.
+_REDUCTIONS_16: dict[str, Reduction] = dict(_REDUCTIONS_11, add=SUM, mul=PROD, max=MAX, min=MIN)
+_REDUCTIONS_29: dict[str, Reduction] = {**_REDUCTIONS_16, "mean": "mean"}
 
 
 @frozen
@@ -106,8 +106,7 @@ def _integer_mean(b: Builder, places: _Places, counts: Value, x: Value, updates:
 translates("Scatter", 9, 11)(partial(_scatter_elements, _REDUCTIONS_11))
 for _versions, _reductions in (
     ([11, 13], _REDUCTIONS_11),
-    ([16], _REDUCTIONS_16),
-    ([18], _REDUCTIONS_18),
+    ([16, 18], _REDUCTIONS_16),
     ([29], _REDUCTIONS_29),
 ):
     translates("ScatterElements", *_versions)(partial(_scatter_elements, _reductions))
