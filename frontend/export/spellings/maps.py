@@ -39,9 +39,10 @@ def lookup(w: Writer, op: Op, keys: Value, x: Value) -> Wire:
 
 @spells(MapEntries)
 def map_entries(w: Writer, op: MapEntries, mapping: Value) -> tuple[Wire, Wire]:
-    need(op.item in _CASTS, "CastMap does not take its dtype")
+    reason = "ONNX cannot list the keys of a map; if the graph was decomposed, keep 'lookup' whole"
+    need(op.key == INT64 and op.item in (FLOAT32, STRING), reason)
     row = w.step("CastMap", [mapping], [op.item], {"cast_to": _CASTS[op.item]}, ML)[0]
-    return w.refused("ONNX cannot list the keys of a map")[0], w("Reshape", row, [-1])
+    return w.refused(reason)[0], w("Reshape", row, [-1])
 
 
 def read_map(w: Writer, choices: Value, positions: Value) -> Wire | None:

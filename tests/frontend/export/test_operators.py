@@ -184,3 +184,12 @@ def test_a_branch_whose_shapes_clash_fails_only_if_it_is_taken():
     model = check_export(frontend.convert(source), feeds)
     with pytest.raises(ir.EvaluationError, match="must broadcast"):
         ir.run(frontend.convert(model), feeds | {"c": np.array(True)})
+
+
+def test_a_map_cannot_be_read_once_its_lookup_is_decomposed():
+    text = """g (map(int64, float) x) => (y) {
+        y = ai.onnx.ml.DictVectorizer<int64_vocabulary = [2]>(x) }"""
+    graph = frontend.convert(from_text(text, **{"ai.onnx.ml": 3}))
+    with pytest.raises(ir.TransformError, match="keep 'lookup'"):
+        frontend.to_onnx(ir.decompose(graph))
+    assert operators(written(ir.decompose(graph, ["lookup"]))) == ["DictVectorizer"]
