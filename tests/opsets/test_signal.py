@@ -8,7 +8,16 @@ from scipy.signal import windows
 
 import frontend
 import ir
-from tests.support import assert_close, check, every_version, node_model, onnxruntime_outputs, run
+from tests.support import (
+    assert_close,
+    check,
+    check_model,
+    every_version,
+    from_text,
+    node_model,
+    onnxruntime_outputs,
+    run,
+)
 from tests.support.samples import normal, symbolic
 
 f32 = np.float32
@@ -159,3 +168,14 @@ def test_mel_weight_matrix_agrees_with_onnxruntime(version, constant, operands):
 def test_mel_edges_must_lie_within_the_spectrum():
     with pytest.raises(ir.EvaluationError, match="within the spectrum"):
         run("MelWeightMatrix", 17, [*np.int64([4, 16, 8000]), *f32([0, 7000])])
+
+
+@pytest.mark.parametrize(("source", "empty"), [("DFT(x)", 0), ("Identity(known)", np.nan)])
+def test_only_the_phase_of_an_empty_bin_is_spared_from_nan(source, empty):
+    model = from_text(f"""g (float[1, 4, 1] x, float[1, 4, 2] known) => (y)
+        <int64 zero = {{0}}, int64 one = {{1}}> {{
+        spectrum = {source} parts = Transpose<perm=[2, 0, 1]>(spectrum)
+        re = Gather(parts, zero) im = Gather(parts, one) ratio = Div(im, re) y = Atan(ratio)
+    }}""")
+    feeds = {"x": f32([[[1], [1], [0], [0]]]), "known": f32([[[2, 0], [1, -1], [0, 0], [1, 1]]])}
+    check_model(model, feeds, [f32([[0, -np.pi / 4, empty, np.pi / 4]])])
