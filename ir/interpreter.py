@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ir.errors import EvaluationError
 from ir.feeds import admit
 from ir.graph import Graph, Node, Origin
 from ir.ops.base import read_only
@@ -30,7 +31,13 @@ def run(
     """
     results = _evaluate(graph, feeds, optimize and observe is None, observe and _shielded(observe))
     seen: set[int] = set()
-    return {name: _owned(x, seen) for name, x in zip(graph.outputs, results, strict=True)}
+    outputs = dict(zip(graph.outputs, results, strict=True))
+    for name, value in graph.outputs.items():
+        try:
+            outputs[name] = _owned(outputs[name], seen)
+        except (MemoryError, ValueError) as error:  # until now, a broadcast took no memory
+            raise EvaluationError(f"{value.producer.place}: {error}") from error
+    return outputs
 
 
 class Timing(NamedTuple):

@@ -18,6 +18,7 @@ from ir.ops.sizes import Sizes, Source
 from ir.types import VARYING, TensorType, map_sizes
 
 _MOST_AXES = 64  # NumPy's limit
+_MOST_ELEMENTS = 2**16
 _SIZE_DTYPES = (dtypes.INT32, dtypes.INT64)
 _LOOK_BACK = 16  # nodes that are searched for the formula of a tensor that is read from data
 
@@ -164,6 +165,8 @@ class Symbols:
         name = value.name or value.producer.op.name
         if shape is None or count is None:
             raise UnknownRankError(f"the length of {name!r} is needed, but it is {value.type}")
+        if count > _MOST_ELEMENTS:
+            raise OversizedError(f"{name!r} has {count:,} sizes; the limit is {_MOST_ELEMENTS:,}")
         elements = [dims.element(self._unique(f"{name}[{index}]")) for index in range(count)]
         for index, element in enumerate(elements):
             (variable,) = dims.variables_of(element)

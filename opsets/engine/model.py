@@ -146,9 +146,14 @@ def _bound(name: str, declared: Type, array: Any) -> Any:
     return checked.copy()
 
 
+def _prose(field: Any) -> Any:
+    """Protobuf hands over as bytes a string that is not UTF-8, and will not take it back."""
+    return field.decode(errors="backslashreplace") if isinstance(field, bytes) else field
+
+
 def _metadata(model: ModelProto) -> dict[str, Any]:
-    metadata = {key: getattr(model, key) for key in _DESCRIPTIONS if getattr(model, key)}
-    metadata["properties"] = {entry.key: entry.value for entry in model.metadata_props}
+    metadata = {key: _prose(getattr(model, key)) for key in _DESCRIPTIONS if getattr(model, key)}
+    metadata["properties"] = {_prose(e.key): _prose(e.value) for e in model.metadata_props}
     metadata["properties"].pop(constraints.KEY, None)
     metadata["declared_output_ranks"] = {
         output.name: len(output.type.tensor_type.shape.dim)

@@ -71,3 +71,15 @@ def test_a_range_that_no_memory_holds():
     model = from_text("g (int64 a, int64 b, int64 c) => (y) { y = Range(a, b, c) }")
     with pytest.raises(ir.EvaluationError, match="Range"):
         ir.run(frontend.convert(model), {"a": 0, "b": 2**63 - 1, "c": 1})
+
+
+def test_an_output_that_no_memory_holds():
+    model = from_text("g (float[1] x, int64[1] size) => (y) { y = Expand(x, size) }")
+    with pytest.raises(ir.EvaluationError, match="Expand"):
+        ir.run(frontend.convert(model), {"x": [1], "size": [2**58]})
+
+
+def test_an_operand_of_too_many_sizes():
+    model = from_text("g (float[1] x, int64[1000000000000] size) => (y) { y = Expand(x, size) }")
+    with pytest.raises(frontend.LimitError, match="Expand"):
+        frontend.convert(model)

@@ -172,3 +172,10 @@ def test_elsewhere_one_name_is_one_size():
     feeds = {"x": X[None], "past_key_values.0": X[None, :0], "c": [False]}
     with pytest.raises(ir.InputError, match="name them apart with shapes="):
         ir.run(frontend.convert(decoder("c")), feeds)
+
+
+def test_a_description_that_is_not_utf8():
+    model = from_text("g (float[2] x) => (y) { y = Neg(x) }")
+    model.doc_string = "cafe"
+    graph = frontend.convert(model.SerializeToString().replace(b"cafe", b"caf\xe9"))
+    assert frontend.to_onnx(graph).doc_string == r"caf\xe9"
