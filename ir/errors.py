@@ -15,7 +15,9 @@ class Option:
     value: object = None
 
     def __str__(self) -> str:
-        spelled = "..." if self.value is None else repr(self.value).replace("'", '"')
+        if self.value is None:
+            return f"the {self.name}= argument"
+        spelled = repr(self.value).replace("'", '"')
         return f"{self.name}={spelled}"
 
 
