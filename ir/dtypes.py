@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -50,6 +51,7 @@ def as_dtype(dtype: DTypeLike) -> DType:
     return np.dtype(dtype)
 
 
+@cache
 def spell(dtype: DType) -> str:
     """The ONNX name of a dtype: ``float``, ``double``, ``float8e4m3fn``."""
     return _SPELLINGS.get(dtype) or dtype.name
@@ -60,6 +62,7 @@ def widened(dtype: DType) -> DType:
     return FLOAT32 if dtype in NARROW_FLOATS else dtype
 
 
+@cache
 def finite_range(dtype: DType) -> tuple[float, float]:
     """The least and the greatest finite value; exact Python integers for an integer dtype."""
     if dtype == BOOL:

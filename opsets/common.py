@@ -69,7 +69,8 @@ def sole(b: Builder, operand: Value) -> dims.Size:
 
 
 def flat(b: Builder, x: Value) -> Value:
-    return b.reshape(x, b.reshape(b.count(x), [1]))
+    size = x.tensor.static_size
+    return b.reshape(x, b.reshape(b.count(x), [1]) if size is None else [size])
 
 
 def axes_mask(b: Builder, axes: Value, rank: dims.Size) -> Value:

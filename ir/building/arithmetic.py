@@ -19,7 +19,7 @@ class Arithmetic(Core, Protocol):
         return [self.scalar(operand, dtype) for operand in operands]
 
     def cast(self, x: Value, dtype: DType) -> Value:
-        return self.emit(Cast(dtype), x)
+        return x if x.tensor.dtype == dtype else self.emit(Cast(dtype), x)
 
     def bitcast(self, x: Value, dtype: DType) -> Value:
         return self.emit(Bitcast(dtype), x)

@@ -36,6 +36,8 @@ class Arranging(Core, Protocol):
         return self.emit(Broadcast(), x, self.vector(shape))
 
     def reshape(self, x: Value, shape: Iterable[Size] | Value) -> Value:
+        if not isinstance(shape, Value) and (shape := tuple(shape)) == x.tensor.static_shape:
+            return x
         return self.emit(Reshape(), x, self.vector(shape))
 
     def unsqueeze(self, x: Value, *axes: int) -> Value:

@@ -17,7 +17,7 @@ from ir.building.emitter import Emitter
 from ir.building.folding import fold
 from ir.building.symbols import Symbols, facts_about
 from ir.dims import Atom, Condition, Size
-from ir.dtypes import BOOL, STRING, Array, DType
+from ir.dtypes import BOOL, INT64, STRING, Array, DType
 from ir.errors import TypingError
 from ir.graph import Constraint, Graph, Node, Origin, Value
 from ir.ops.base import Constant, Input, Op, as_tuple, read_only
@@ -119,6 +119,8 @@ class Builder(Emitter):
         return self._symbols.facts.simplify(size)
 
     def sizes(self, value: Value) -> tuple[Size, ...]:
+        if (array := value.constant) is not None and array.dtype == INT64:
+            return tuple(array.ravel().tolist())
         return tuple(map(self.simplify, self._symbols.formulas(value).flat))
 
     def from_sizes(self, formulas: Iterable[Size], shape: tuple[int, ...], dtype: DType) -> Value:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import cast
 
 from ir.dims.bounds import UNCONSTRAINED, Bounds
 from ir.dims.conditions import Condition, Relation, at_most, equal, less
@@ -169,7 +170,9 @@ def _settled(size: Size, bounds: Bounds) -> Size:
     return int(low) if low == high else size
 
 
-def _extreme(kind: Kind, sizes: Iterable[Size], beats: Callable[[Size, Size], bool]) -> Size:
+def _extreme(kind: Kind, sizes: Sequence[Size], beats: Callable[[Size, Size], bool]) -> Size:
+    if all(isinstance(size, int) for size in sizes):
+        return (min if kind is Kind.MIN else max)(cast(Sequence[int], sizes))
     flat = _flatten(kind, sizes)
     plain = _unbeaten(kind, flat, beats)
     opened = _flatten(kind, (case for size in flat for case in _shifted_cases(kind, size)))

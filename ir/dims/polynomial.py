@@ -149,10 +149,11 @@ class Dim:
         raise TypeError(f"whether {self} is 0 depends on the run")
 
     def __repr__(self) -> str:
+        if (atom := as_atom(self)) and not atom.args:
+            return atom.name
         from ir.dims.spelling import spell  # it is written with this module's arithmetic
 
-        atom = as_atom(self)
-        return atom.name if atom and not atom.args else spell(self)
+        return spell(self)
 
 
 Size: TypeAlias = int | Dim

@@ -11,10 +11,10 @@ from opsets.errors import InvalidModelError
 
 
 def subgraphs_of(node: NodeProto) -> Iterator[GraphProto]:
-    for attribute in node.attribute:
+    for attribute in node.attribute[:]:  # protobuf slices a field in half the time that it iterates
         if attribute.HasField("g"):
             yield attribute.g
-        yield from attribute.graphs
+        yield from attribute.graphs[:]
 
 
 def live_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[NodeProto]:
@@ -22,7 +22,7 @@ def live_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[NodeP
     nodes = list(nodes)
     maker: dict[str, int] = {}
     for index, node in enumerate(nodes):
-        for name in filter(None, node.output):
+        for name in filter(None, node.output[:]):
             if name in maker:
                 raise InvalidModelError(f"value {name!r} is defined twice")
             maker[name] = index
@@ -51,7 +51,7 @@ def names_needed(graph: GraphProto, outputs: Sequence[str]) -> set[str]:
 
 def reads(node: NodeProto) -> Iterator[str]:
     """A node's inputs, and what its subgraphs take from outside."""
-    yield from node.input
+    yield from node.input[:]
     for graph in subgraphs_of(node):
         own = {item.name for item in graph.input} | {item.name for item in graph.initializer}
         own.update(name for inner in graph.node for name in inner.output)

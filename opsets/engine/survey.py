@@ -52,7 +52,7 @@ def _check_nodes(nodes: list[NodeProto]) -> None:
     while nodes:
         require_depth(depth)
         for node in nodes:
-            require_text(node.name, node.op_type, node.domain, *node.input, *node.output)
+            require_text(node.name, node.op_type, node.domain, *node.input[:], *node.output[:])
         nodes = [inner for node in nodes for graph in subgraphs_of(node) for inner in graph.node]
         depth += 1
 

@@ -107,7 +107,7 @@ class Scope:
 
     def _visit(self, b: Builder, proto: NodeProto) -> None:
         target = self.library.resolve(proto, self.opsets)
-        outputs = _without_trailing_blanks(proto.output)
+        outputs = _without_trailing_blanks(proto.output[:])
         origin = b.origin = Origin(
             proto.name and self.prefix + proto.name,
             proto.op_type,
@@ -115,7 +115,7 @@ class Scope:
             tuple(name and self.prefix + name for name in outputs),
         )
         try:
-            names = _without_trailing_blanks("" if n in self.omitted else n for n in proto.input)
+            names = _without_trailing_blanks("" if n in self.omitted else n for n in proto.input[:])
             operands = [self._look_up(name) if name else None for name in names]
             attributes = self._attributes(proto)
             if isinstance(target, Translation):
@@ -141,7 +141,7 @@ class Scope:
         """A reference to an attribute that the call omits is itself omitted."""
         found = (
             (a.name, self.arguments.get(a.ref_attr_name) if a.ref_attr_name else Attribute(a, self))
-            for a in proto.attribute
+            for a in proto.attribute[:]
             if a.name[:2] != "__"  # ONNX leaves such names to tools, for their own notes
         )
         return {name: attribute for name, attribute in found if attribute is not None}
@@ -164,7 +164,7 @@ class Scope:
         operands: Sequence[Value | None],
         attributes: Mapping[str, Attribute],
     ) -> Sequence[Value | None]:
-        schema, outputs = translation.schema, list(proto.output)
+        schema, outputs = translation.schema, proto.output[:]
         bound: dict[str, str] = {}
         if schema:
             schema.inputs.check_count(len(operands), len(proto.input))
