@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from ir.graph import Node, Value
+from ir.ops.base import Op
 from ir.ops.conv import Conv, ConvTranspose
 from ir.ops.layout import Reshape, Transpose
 from ir.ops.matmul import Matmul
 from ir.ops.reduce import Mean, Reduce
 from ir.ops.sizes import Sizes
-from ir.plan import in_place
 from ir.plan.chain import Chain
 from ir.plan.draft import is_large_float
 from ir.plan.steps import Fused, Program, is_source
@@ -22,19 +22,21 @@ _MAKE_NEW_ARRAYS = {Conv, ConvTranspose, Matmul, Mean, Reduce, Sizes}
 _KEEP_EVERY_ELEMENT = {Reshape, Transpose}
 
 
-def fuse_chains(program: Program) -> Program:
+def fuse_chains(program: Program, ops: Container[type[Op]]) -> Program:
     """A chain overwrites an operand that the run made, if nothing else can see it any more."""
     nodes, inputs, outputs = program
     unread = Counter([*outputs, *(value for node in nodes for value in node.inputs)])
     fused = [node for node in nodes if is_source(node)]
     unshared: set[Value] = set()
-    for group in reversed([*_groups([node for node in nodes if not is_source(node)], unread)]):
+    links = {node for node in nodes if type(node.op) in ops and is_large_float(node.outputs[0])}
+    steps = [node for node in nodes if not is_source(node)]
+    for group in reversed([*_groups(steps, links, unread)]):
         for link in group:
             for value in link.inputs:
                 unread[value] -= 1
         node = group[-1]
         dying = [v for link in group for v in link.inputs if v in unshared and not unread[v]]
-        if _is_link(node):
+        if node in links:
             node = _chained(group, dying)
         inherits = type(node.op) in _KEEP_EVERY_ELEMENT and node.inputs[0] in dying
         if inherits or isinstance(node.op, Fused) or type(node.op) in _MAKE_NEW_ARRAYS:
@@ -45,26 +47,22 @@ def fuse_chains(program: Program) -> Program:
     return Program(fused, inputs, outputs)
 
 
-def _groups(nodes: list[Node], uses: Counter[Value]) -> Iterator[list[Node]]:
+def _groups(nodes: list[Node], links: set[Node], uses: Counter[Value]) -> Iterator[list[Node]]:
     """From the end: runs of nodes of which only the last has a result that is read elsewhere.
 
     Only neighbours are joined, so that no array lives longer than it would have.
     """
     while nodes:
         group = [nodes.pop()]
-        if _is_link(group[0]) and _always_fits(group[0]):
+        if group[0] in links and _always_fits(group[0]):
             type, read = group[0].outputs[0].type, Counter(group[0].inputs)
-            while nodes and len(group) < _LONGEST and _is_link(node := nodes[-1]):
+            while nodes and len(group) < _LONGEST and (node := nodes[-1]) in links:
                 (value,) = node.outputs
                 if value.type != type or read[value] != uses[value] or not _always_fits(node):
                     break
                 read.update(node.inputs)
                 group.append(nodes.pop())
         yield group[::-1]
-
-
-def _is_link(node: Node) -> bool:
-    return type(node.op) in in_place.SUPPORTED and is_large_float(node.outputs[0])
 
 
 def _always_fits(node: Node) -> bool:

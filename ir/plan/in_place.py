@@ -79,6 +79,7 @@ _WITH_TEMPORARIES = {
 }
 
 SUPPORTED = frozenset({*_UFUNCS, *_WITH_TEMPORARIES, elementwise.Erf})
+EXACT = SUPPORTED - {elementwise.Erf, activations.Gelu}
 
 
 def in_place(op: Op, dtype: DType) -> InPlace:

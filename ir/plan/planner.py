@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from enum import Enum, auto
 from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,15 +14,24 @@ from ir.dtypes import Array
 from ir.graph import Graph, Node
 from ir.kernels import Kernel
 from ir.ops.base import Composite, ControlFlow, read_only
+from ir.ops.quantization import Quantize
 from ir.passes.decompose import expand
+from ir.plan import in_place
 from ir.plan.draft import Draft
 from ir.plan.fusion import fuse_chains
 from ir.plan.memory import recycle_large_arrays
-from ir.plan.rewrites import RULES
+from ir.plan.rewrites import EXACT_RULES, RULES
 from ir.plan.steps import Observer, Plan, Program, Timer
 from ir.types import TensorType, Type
 
-_PLANS: WeakKeyDictionary[Graph, dict[bool, Plan | _Staged]] = WeakKeyDictionary()
+
+class _Rewrites(Enum):
+    NONE = auto()
+    EXACT = auto()
+    ALL = auto()
+
+
+_PLANS: WeakKeyDictionary[Graph, dict[_Rewrites, Plan | _Staged]] = WeakKeyDictionary()
 _SHAPES_REMEMBERED = 16
 
 
@@ -42,32 +52,46 @@ class _Staged:
 
 
 def plan_for(graph: Graph, optimize: bool) -> Plan | _Staged:
+    return _plan(graph, _Rewrites.ALL if optimize else _Rewrites.NONE)
+
+
+def _plan(graph: Graph, rewrites: _Rewrites) -> Plan | _Staged:
     plans = _PLANS.setdefault(graph, {})
-    if optimize not in plans:
-        kernel_for = partial(_kernel_for, optimize=optimize)
-        plans[optimize] = _optimized(graph, kernel_for) if optimize else Plan(graph, kernel_for)
-    return plans[optimize]
+    if rewrites not in plans:
+        plans[rewrites] = _new_plan(graph, rewrites)
+    return plans[rewrites]
 
 
-def _optimized(graph: Graph, kernel_for: Callable[[Node], Kernel]) -> Plan | _Staged:
+def _new_plan(graph: Graph, rewrites: _Rewrites) -> Plan | _Staged:
+    if rewrites is _Rewrites.ALL and _quantizes_dynamically(graph):
+        rewrites = _Rewrites.EXACT
+    kernel_for = partial(_kernel_for, rewrites=rewrites)
+    if rewrites is _Rewrites.NONE:
+        return Plan(graph, kernel_for)
     recycle_large_arrays()
-    setup, main = Draft(Program.of(graph), RULES).split()
-    plan = Plan(fuse_chains(main), kernel_for)
+    exact = rewrites is _Rewrites.EXACT
+    setup, main = Draft(Program.of(graph), EXACT_RULES if exact else RULES).split()
+    plan = Plan(fuse_chains(main, in_place.EXACT if exact else in_place.SUPPORTED), kernel_for)
     return _Staged(Plan(setup, kernel_for), plan) if setup.outputs else plan
 
 
-def _kernel_for(node: Node, optimize: bool) -> Kernel:
+def _quantizes_dynamically(graph: Graph) -> bool:
+    """In such a graph one last bit can move a scale or a zero point, and so every later value."""
+    return any(type(n.op) is Quantize and n.inputs[1].constant is None for n in graph.walk())
+
+
+def _kernel_for(node: Node, rewrites: _Rewrites) -> Kernel:
     op = node.op
     if isinstance(op, Composite) and not op.defines("evaluate"):
-        return _decomposed(op, node, optimize)
+        return _decomposed(op, node, rewrites)
     kernel = kernels.bind(op, [v.type for v in node.inputs], [v.type for v in node.outputs])
     if isinstance(op, ControlFlow):
-        plans = {subgraph: plan_for(subgraph, optimize) for subgraph in op.subgraphs}
+        plans = {subgraph: _plan(subgraph, rewrites) for subgraph in op.subgraphs}
         return partial(kernel, lambda subgraph, arguments: plans[subgraph](arguments))
     return kernel
 
 
-def _decomposed(op: Composite, node: Node, optimize: bool) -> Kernel:
+def _decomposed(op: Composite, node: Node, rewrites: _Rewrites) -> Kernel:
     """Run a composite that has no kernel through its decomposition for the shapes at hand."""
 
     @lru_cache(_SHAPES_REMEMBERED)
@@ -80,7 +104,7 @@ def _decomposed(op: Composite, node: Node, optimize: bool) -> Kernel:
             for fed, value in zip(inputs, node.inputs, strict=True)
         ]
         results = expand(b, op, operands)
-        return plan_for(b.finish({str(i): value for i, value in enumerate(results)}), optimize)
+        return _plan(b.finish({str(i): value for i, value in enumerate(results)}), rewrites)
 
     def kernel(*operands: Any) -> Sequence[Any]:
         types = (

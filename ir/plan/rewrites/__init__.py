@@ -14,20 +14,26 @@ from ir.ops.softmax import Softmax
 from ir.plan.draft import Rule
 from ir.plan.rewrites import arithmetic, convolution, pooling, quantized, rows, weights
 
-RULES: dict[type[Op], list[Rule]] = {
-    AvgPool: [pooling.pool],
+EXACT_RULES: dict[type[Op], list[Rule]] = {
     BatchNorm: [arithmetic.batch_norm_as_chain],
     Cast: [quantized.product_as_float],
-    Conv: [convolution.convolve, weights.prepare],
+    Conv: [weights.prepare],
     ConvTranspose: [weights.prepare],
     Dequantize: [quantized.round_trip],
     IntegerMatmul: [quantized.product_as_integer],
     Matmul: [weights.product_with_matrix, weights.prepare],
+    Pow: [arithmetic.square_as_product],
+}
+"""These round just as the ops' definitions do."""
+
+RULES: dict[type[Op], list[Rule]] = EXACT_RULES | {
+    AvgPool: [pooling.pool],
+    Conv: [convolution.convolve, *EXACT_RULES[Conv]],
     MaxPool: [pooling.pool],
     Mean: [rows.mean],
     Normalize: [rows.normalize],
     Pad: [pooling.pad],
-    Pow: [arithmetic.power_as_product],
+    Pow: [arithmetic.cube_as_product, *EXACT_RULES[Pow]],
     RmsNorm: [rows.normalize],
     Select: [rows.softmax_without_nan],
     Softmax: [rows.softmax],

@@ -19,13 +19,19 @@ def whole_power(node: Node) -> int | None:
     return int(number) if number in (2, 3) and x.type == node.outputs[0].type else None
 
 
-def power_as_product(draft: Draft, node: Node) -> Value | None:
+def square_as_product(draft: Draft, node: Node) -> Value | None:
+    x = node.inputs[0]
+    if not is_large_float(x) or whole_power(node) != 2:
+        return None
+    return draft.emit(Mul(), x, x, type=x.type)
+
+
+def cube_as_product(draft: Draft, node: Node) -> Value | None:
     """NumPy's power of a negative number takes as long as hundreds of products."""
     x = node.inputs[0]
-    if not is_large_float(x) or (exponent := whole_power(node)) is None:
+    if not is_large_float(x) or whole_power(node) != 3:
         return None
-    square = draft.emit(Mul(), x, x, type=x.type)
-    return square if exponent == 2 else draft.emit(Mul(), square, x, type=x.type)
+    return draft.emit(Mul(), draft.emit(Mul(), x, x, type=x.type), x, type=x.type)
 
 
 def batch_norm_as_chain(draft: Draft, node: Node) -> Value | None:

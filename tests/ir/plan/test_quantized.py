@@ -4,7 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ir
+from ir.ops.activations import Gelu
+from ir.ops.control import branch
+from ir.ops.elementwise import Erf, Pow
 from ir.ops.quantization import Dequantize, IntegerMatmul, Quantize
+from ir.ops.softmax import Softmax
 from tests.support.plans import SPECIALS, Case, generators, sample
 
 pytestmark = pytest.mark.usefixtures("_tiny_blocks")
@@ -58,3 +62,23 @@ def test_a_round_trip(rows, dtype, scale, rng):
     case = Case()
     result = case.b.emit(Dequantize(), *quantized(case, rng, [rows, 30], dtype, scale))
     assert case.check(result) == ["quantize_centred", "add+mul"]
+
+
+@given(generators, st.booleans(), st.booleans())
+def test_only_a_dynamic_scale_turns_off_the_rewrites_that_round(rng, dynamic, in_a_branch):
+    case = Case()
+    b, x = case.b, case.fed(sample(rng, [4, 70], specials=[]))
+
+    def rounding_ops(b):
+        centred = b.sub(x, b.mean(x, [1], keepdims=True))
+        cubed = b.emit(Pow(), centred, b.constant(3, np.float32))
+        return [b.emit(Gelu(), b.emit(Erf(), b.emit(Softmax(1), cubed)))]
+
+    if in_a_branch:
+        (y,) = branch(b, case.fed(np.array(True)), rounding_ops, lambda b: [x])
+    else:
+        (y,) = rounding_ops(b)
+    scale = (case.fed if dynamic else b.constant)(np.array(1e-3, np.float32))
+    whole = b.emit(Quantize(), x, scale, b.constant(0, np.uint8))
+    steps = case.check(y, whole, tolerance=0 if dynamic else 1e-5)
+    assert ("row_mean" in steps) == (not dynamic and not in_a_branch)
