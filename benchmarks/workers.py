@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 
 def worker() -> Pool:
-    return multiprocessing.get_context("spawn").Pool(1)
+    """A spawned process would inherit this one's peak memory as its own."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([])
+    return context.Pool(1)
 
 
 def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
