@@ -170,7 +170,7 @@ def test_a_merged_decoder_takes_an_empty_cache_on_its_first_step():
 
 def test_elsewhere_one_name_is_one_size():
     feeds = {"x": X[None], "past_key_values.0": X[None, :0], "c": [False]}
-    with pytest.raises(ir.InputError, match="name them apart with shapes="):
+    with pytest.raises(ir.InputError, match="name them apart with the shapes= argument"):
         ir.run(frontend.convert(decoder("c")), feeds)
 
 
