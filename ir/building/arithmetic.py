@@ -19,6 +19,7 @@ class Arithmetic(Core, Protocol):
         return [self.scalar(operand, dtype) for operand in operands]
 
     def cast(self, x: Value, dtype: DType) -> Value:
+        # Cast would simplify to x too, but only after the work of emitting it.
         return x if x.tensor.dtype == dtype else self.emit(Cast(dtype), x)
 
     def bitcast(self, x: Value, dtype: DType) -> Value:

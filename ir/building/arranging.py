@@ -37,7 +37,7 @@ class Arranging(Core, Protocol):
 
     def reshape(self, x: Value, shape: Iterable[Size] | Value) -> Value:
         if not isinstance(shape, Value) and (shape := tuple(shape)) == x.tensor.static_shape:
-            return x
+            return x  # as Reshape would simplify to, without first making the sizes a value
         return self.emit(Reshape(), x, self.vector(shape))
 
     def unsqueeze(self, x: Value, *axes: int) -> Value:

@@ -10,6 +10,7 @@ from ir.dims import Size
 from ir.ops.reduce import PROD, SUM
 from ir.ops.rules import replaced, require_rank
 from opsets import Node, translates
+from opsets.common import flat
 
 _ONE_WILDCARD = "the target shape may have only one -1"
 _AS_WRITTEN = "a computed size in the target shape is taken as written"
@@ -29,7 +30,7 @@ def reshape_5(b: Builder, node: Node) -> Value:
 
 def _reshape(b: Builder, x: Value, target: Value, allow_zero: bool) -> Value:
     if target.type.shape is None:
-        target = b.reshape(target, b.reshape(b.count(target), [1]))
+        target = flat(b, target)
     require_rank(target, "the target shape", 1, 1)
     if target.tensor.static_size is None:
         return b.reshape(x, _resolve_at_run_time(b, x, target, allow_zero))
