@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 from onnx import defs
 
-from ir.executor.structure import STRUCTURAL
-from ir.ops import import_ops
-from ir.ops.base import Composite, ControlFlow, Input, Op
+from ir.core.control_flow import ControlFlow
+from ir.core.op import Composite, Input, Op
+from ir.runtime.executor.structure import STRUCTURAL
 from opsets.engine.registry import registered
 
 NOTICE = "`python docs/generate.py` writes this page from the code."
@@ -42,7 +42,6 @@ def operators_page() -> Iterator[str]:
 
 
 def ops_by_group() -> dict[str, list[type[Op]]]:
-    import_ops()
     groups: dict[str, list[type[Op]]] = {NUMERIC: [], CONTROL: []}
     for op in sorted(
         _concrete(Op), key=lambda op: (issubclass(op, Composite), op.__module__, op.name)
@@ -61,7 +60,7 @@ def _concrete(base: type[Op]) -> set[type[Op]]:
     derived = [
         op
         for op in base.__subclasses__()
-        if op.__module__.startswith("ir.ops.")
+        if op.__module__.startswith(("ir.ops.", "ir.core."))
         and getattr(inspect.getmodule(op), op.__name__, None) is op
     ]
     return {leaf for op in derived for leaf in _concrete(op) or {op}} - {Input}

@@ -12,7 +12,7 @@ from onnx.backend import base
 
 import ir
 from frontend.conversion import convert
-from ir.ops.base import Input
+from ir.core.op import Input
 from opsets.engine.registry import Translators
 from opsets.engine.schema import canonical_domain
 

@@ -8,12 +8,13 @@ from collections.abc import Collection, Iterator
 from attrs import frozen
 
 import ir
-from ir import dims, dtypes
-from ir.dims import Size
-from ir.dtypes import Array
-from ir.errors import UnknownRankError
-from ir.ops.base import Composite, Constant, ControlFlow, Input
-from ir.types import VARYING
+from ir.core import dims, dtypes
+from ir.core.control_flow import ControlFlow
+from ir.core.dims import Size
+from ir.core.dtypes import Array
+from ir.core.errors import UnknownRankError
+from ir.core.op import Composite, Constant, Input
+from ir.core.types import VARYING
 
 
 @frozen

@@ -8,8 +8,9 @@ from typing import Literal, TypeAlias
 
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper
 
-from ir import Graph, TransformError, dtypes
-from ir.errors import Hint, Option
+from ir import Graph, TransformError
+from ir.core import dtypes
+from ir.core.errors import Hint, Option
 from ir.passes.retype import retype
 from opsets.engine.ordering import subgraphs_of
 from opsets.engine.survey import place_of

@@ -1,8 +1,10 @@
 """A small typed graph IR with exact symbolic shapes, its passes and its reference interpreter."""
 
+from ir import formats as formats
+from ir import ops
 from ir.building.builder import Builder
-from ir.dims import Dim
-from ir.errors import (
+from ir.core.dims import Dim
+from ir.core.errors import (
     Error,
     EvaluationError,
     InputError,
@@ -11,16 +13,16 @@ from ir.errors import (
     TypingError,
     VerificationError,
 )
-from ir.executor import Executor
-from ir.graph import Graph, Node, Origin, Value
-from ir.interpreter import run
-from ir.ops.base import Composite, Op
+from ir.core.graph import Graph, Node, Origin, Value
+from ir.core.op import Composite, Op
+from ir.core.types import MapType, OptionalType, SequenceType, TensorType, Type
 from ir.ops.batching import Batched
 from ir.passes.batching import set_dim
 from ir.passes.decompose import decompose
 from ir.passes.rewrite import rewrite
-from ir.types import MapType, OptionalType, SequenceType, TensorType, Type
-from ir.verifier import verify
+from ir.passes.verifier import verify
+from ir.runtime.executor import Executor
+from ir.runtime.interpreter import run
 
 __all__ = [
     "Batched",
@@ -46,6 +48,7 @@ __all__ = [
     "Value",
     "VerificationError",
     "decompose",
+    "ops",
     "rewrite",
     "run",
     "set_dim",

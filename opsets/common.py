@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ir import Builder, Value, dims
-from ir.dtypes import FLOAT32, FLOAT64, FLOATS
-from ir.ops.reduce import MAX, SUM
-from ir.ops.rules import common_dtype, normalize_axis, require_rank, require_shape
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.axes import normalize_axis
+from ir.core.combiner import MAX, SUM
+from ir.core.dtypes import FLOAT32, FLOAT64, FLOATS
+from ir.ops.rules import common_dtype, require_rank, require_shape
 from opsets.engine.node import Node
 from opsets.errors import InvalidModelError
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from ir.errors import Error, Hint
+from ir.core.errors import Error, Hint
 
 _PLACES_SHOWN = 3
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from ir import Builder, Value, dims
-from ir.dims import Size
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
 from ir.ops.windows import covered_length, extent
 from opsets import Node
 from opsets.common import of_rank

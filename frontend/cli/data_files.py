@@ -16,8 +16,8 @@ from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, numpy_help
 import ir
 from frontend.cli.terminal import UsageError
 from frontend.files import atomic_write, require_folder
-from ir import dtypes
-from ir.dtypes import Array
+from ir.core import dtypes
+from ir.core.dtypes import Array
 
 _DAMAGE = (ValueError, TypeError, EOFError, KeyError, DecodeError, zipfile.BadZipFile, zlib.error)
 

@@ -17,8 +17,8 @@ from frontend.cli.random_feeds import choose_sizes, random_value
 from frontend.cli.terminal import UsageError, flag_hint, say
 from frontend.onnx_backend import required_inputs
 from frontend.target import UNSUPPORTED
-from ir import dims, dtypes
-from ir.text import quoted
+from ir.core import dims, dtypes
+from ir.formats.text import quoted
 
 _NOT_IN_NUMPY = dtypes.MINIFLOATS | dtypes.SUB_BYTE_INTEGERS | {dtypes.BFLOAT16}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from frontend.cli.terminal import say, say_table
 from ir import Graph
-from ir.interpreter import Timing, profile
+from ir.runtime.interpreter import Timing, profile
 
 _ROWS_SHOWN = 20
 

@@ -10,9 +10,9 @@ import numpy as np
 import ir
 from frontend.cli.terminal import flag_hint
 from frontend.requirements import input_symbols
-from ir import dims, dtypes
-from ir.dtypes import Array
-from ir.types import VARYING
+from ir.core import dims, dtypes
+from ir.core.dtypes import Array
+from ir.core.types import VARYING
 
 _LARGEST_GUESS = 4096
 _CONTAINER_LENGTH = 2

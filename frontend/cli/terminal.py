@@ -15,8 +15,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from ir.errors import Error, Hint, Option
-from ir.text import printable
+from ir.core.errors import Error, Hint, Option
+from ir.formats.text import printable
 
 _FLAGS = {"shapes": "--shape NAME=DIMS", "constants": "--constant NAME=VALUE"}
 _WIDEST_ALIGNED_CELL = 48

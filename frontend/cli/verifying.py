@@ -20,7 +20,7 @@ from frontend.cli.random_feeds import choose_sizes, random_value
 from frontend.cli.terminal import flag_hint, say, warn
 from frontend.comparison.measuring import measure
 from frontend.onnx_backend import required_inputs
-from ir import dims
+from ir.core import dims
 
 Values: TypeAlias = Mapping[str, Any]
 

@@ -9,7 +9,7 @@ from typing import Any
 from attrs import frozen
 from onnx import ModelProto, ValueInfoProto, numpy_helper
 
-from ir.errors import Error
+from ir.core.errors import Error
 
 _ENCODERS: Mapping[str | None, Any] = {
     "tensor_type": numpy_helper.from_array,

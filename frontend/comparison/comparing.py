@@ -19,7 +19,7 @@ from frontend.comparison.onnxruntime_backend import onnxruntime_backend
 from frontend.comparison.reference import Reference, outputs_of
 from frontend.loading import Model
 from ir import Origin
-from ir.errors import Hint, Option
+from ir.core.errors import Hint, Option
 from opsets.engine.model import Shapes
 from opsets.engine.registry import Translators
 

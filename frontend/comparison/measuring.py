@@ -9,8 +9,9 @@ import ml_dtypes
 import numpy as np
 from attrs import evolve, frozen
 
-from ir import TensorType, dtypes
-from ir.dtypes import Array, DType
+from ir import TensorType
+from ir.core import dtypes
+from ir.core.dtypes import Array, DType
 
 _TOLERANCE = 1e-4
 _ROUNDINGS_ALLOWED = 4

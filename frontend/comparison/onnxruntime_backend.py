@@ -12,7 +12,7 @@ from onnx import ModelProto
 from onnx.backend import base
 
 from frontend.comparison.cases import ComparisonError
-from ir.errors import Hint, Option
+from ir.core.errors import Hint, Option
 
 _FATAL_ONLY = 4
 

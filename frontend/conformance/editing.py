@@ -25,7 +25,7 @@ from frontend.conformance.skip_list import (
 )
 from frontend.conformance.suite import require_matches
 from frontend.files import atomic_write, require_folder
-from ir.errors import Hint, Option
+from ir.core.errors import Hint, Option
 
 _NEW_LIST = """\
 # The tests of ONNX's backend suite that are off.

@@ -11,7 +11,7 @@ from attrs import frozen
 
 from frontend.conformance.skip_list import Group, Mode, SkipList
 from frontend.conformance.suite import DeclinedError, Suite, WrongResultError
-from ir.errors import MissingOpsError
+from ir.core.errors import MissingOpsError
 
 _EXTRA_OF_MODULE = {"PIL": "images"}
 _PLACE = re.compile(r"^(?:(?:the )?node (?:that makes )?'.*?' \(.*?\): )+")

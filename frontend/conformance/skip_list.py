@@ -14,7 +14,7 @@ from typing import Any
 import onnx
 from attrs import frozen
 
-from ir.errors import Error
+from ir.core.errors import Error
 
 FORMAT = 1
 PACKAGE = Path(__file__).resolve().parents[1]

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from ir import dtypes
-from ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, FLOATS, INT64, STRING, DType
+from ir.core import dtypes
+from ir.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, FLOATS, INT64, STRING, DType
 
 UINT64: DType = np.dtype(np.uint64)
 

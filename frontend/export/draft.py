@@ -8,7 +8,7 @@ from typing import Any
 from attrs import define, field
 
 from ir import Node, Type
-from ir.dtypes import Array, DType
+from ir.core.dtypes import Array, DType
 
 
 @define(eq=False)

@@ -10,7 +10,8 @@ from frontend.export import spellings
 from frontend.export.draft import Draft, Wire
 from frontend.export.table import EXPANSIONS, Refusal, can_expand, need
 from frontend.export.writer import Writer
-from ir import Builder, Composite, Graph, Node, TensorType, Value, dtypes
+from ir import Builder, Composite, Graph, Node, TensorType, Value
+from ir.core import dtypes
 from ir.passes.decompose import expand
 from ir.passes.rewrite import replay
 

@@ -13,16 +13,16 @@ from frontend.export.protos import Encoder
 from frontend.export.table import Refusal
 from frontend.export.writer import DOMAIN_OPSETS
 from ir import Graph, Node, TensorType, TransformError
-from ir.dtypes import FLOAT16, FLOATS, Array
-from ir.errors import Hint, Option
+from ir.core.dtypes import FLOAT16, FLOATS, Array
+from ir.core.errors import Hint, Option
+from ir.core.op import Input
+from ir.core.types import VARYING
 from ir.ops.attention import Attention, Rotary
-from ir.ops.base import Input
 from ir.ops.convert import Bitcast
 from ir.ops.normalization import RmsNorm
 from ir.ops.quantization import Quantize
 from ir.ops.random import RandomUniform
 from ir.ops.sampling.regions import RoiAlign, RoiPool
-from ir.types import VARYING
 from opsets.engine.constraints import constraint_properties
 
 OLDEST_OPSET = 13

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from onnx import GraphProto, NodeProto, TypeProto, ValueInfoProto, helper
 
 from frontend.export.draft import Draft, Step, Wire
-from ir import MapType, OptionalType, SequenceType, TensorType, Type, dims
-from ir.dims import Size
-from ir.types import VARYING
+from ir import MapType, OptionalType, SequenceType, TensorType, Type
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.types import VARYING
 
 
 def encode_type(type: Type, symbolic: bool = False) -> TypeProto:

@@ -15,7 +15,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper, serialization
 
 from frontend.export.model import Unweighted
 from frontend.files import atomic_write
-from ir.dtypes import STRING, Array
+from ir.core.dtypes import STRING, Array
 
 LARGEST_FILE = 2**31 - 2**20
 """Protobuf's limit, less room for the framing of the tensors."""

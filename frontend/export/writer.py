@@ -13,9 +13,10 @@ from onnx import defs, helper
 from frontend.export import carriers
 from frontend.export.draft import Draft, Step, Wire
 from frontend.export.table import SPELLINGS, Refusal, can_expand, need
-from ir import Graph, Node, SequenceType, TensorType, Type, Value, dtypes
-from ir.dtypes import BOOL, INT64, STRING, Array, DType
-from ir.ops.base import Constant, Input, as_tuple
+from ir import Graph, Node, SequenceType, TensorType, Type, Value
+from ir.core import dtypes
+from ir.core.dtypes import BOOL, INT64, STRING, Array, DType
+from ir.core.op import Constant, Input, as_tuple
 from ir.ops.convert import Cast
 from opsets.engine.schema import spell_type
 

@@ -10,19 +10,19 @@ import numpy as np
 from attrs import evolve
 from numpy.typing import ArrayLike, DTypeLike
 
-from ir import dims
 from ir.building import following
-from ir.building.core import Closure, Site
-from ir.building.emitter import Emitter
 from ir.building.folding import fold
 from ir.building.symbols import Symbols, facts_about
-from ir.dims import Atom, Condition, Size
-from ir.dtypes import BOOL, INT64, STRING, Array, DType
-from ir.errors import TypingError
-from ir.graph import Constraint, Graph, Node, Origin, Value
-from ir.ops.base import Constant, Input, Op, as_tuple, read_only
+from ir.core import dims
+from ir.core.dims import Atom, Condition, Size
+from ir.core.dtypes import BOOL, INT64, STRING, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.emitter.essentials import Closure, Site
+from ir.core.errors import TypingError
+from ir.core.graph import Constraint, Graph, Node, Origin, Value
+from ir.core.op import Constant, Input, Op, as_tuple, read_only
+from ir.core.types import TensorType, Type
 from ir.ops.sizes import Check, Sizes
-from ir.types import TensorType, Type
 
 _SHARED_CONSTANT_SIZE = 16
 

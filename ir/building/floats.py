@@ -14,16 +14,16 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from ir import dims
 from ir.building.following import MOST_ELEMENTS
-from ir.dims import Condition, Size
-from ir.dtypes import FLOAT32, FLOAT64, Array, DType
-from ir.errors import EvaluationError
-from ir.graph import Value
+from ir.core import dims
+from ir.core.dims import Condition, Size
+from ir.core.dtypes import FLOAT32, FLOAT64, Array, DType
+from ir.core.errors import EvaluationError
+from ir.core.graph import Value
+from ir.core.types import TensorType
 from ir.ops import elementwise
 from ir.ops.convert import Cast
 from ir.ops.rules import as_numbers
-from ir.types import TensorType
 
 _WHOLE_UP_TO: dict[DType, int] = {FLOAT32: 2**24, FLOAT64: 2**53}
 _LARGEST_DENOMINATOR = 1024  # a constant beyond this is not a fraction that someone wrote

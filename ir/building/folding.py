@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ir import kernels
-from ir.dtypes import Array
-from ir.errors import EvaluationError
-from ir.graph import Value
-from ir.mapped import is_mapped
-from ir.ops.base import Op
-from ir.types import TensorType, Type
+from ir.core import kernels
+from ir.core.dtypes import Array
+from ir.core.errors import EvaluationError
+from ir.core.graph import Value
+from ir.core.mapped import is_mapped
+from ir.core.op import Op
+from ir.core.types import TensorType, Type
 
 SMALL = 1024
 """A tensor of this many elements costs nothing to make, read or keep."""

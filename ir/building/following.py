@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ir import dims, dtypes
-from ir.dims import Size
-from ir.dtypes import BOOL, INT32, INT64, Array, DType
-from ir.errors import EvaluationError
-from ir.graph import Value
-from ir.ops.base import Op
+from ir.core import dims, dtypes
+from ir.core.dims import Size
+from ir.core.dtypes import BOOL, INT32, INT64, Array, DType
+from ir.core.errors import EvaluationError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import TensorType, Type
 from ir.ops.sizes import Sizes
-from ir.types import TensorType, Type
 
 MOST_ELEMENTS = 64
 _MOST_TERMS = 80  # past this a formula helps neither a reader nor a proof

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable
 
 from attrs import evolve
 
-from ir import dims, dtypes
 from ir.building import floats, following
-from ir.dims import Atom, Condition, Dim, Facts, Size
-from ir.dtypes import Array, DType
-from ir.errors import OversizedError, TypingError, UnknownRankError
-from ir.graph import Value
+from ir.core import dims, dtypes
+from ir.core.dims import Atom, Condition, Dim, Facts, Size
+from ir.core.dtypes import Array, DType
+from ir.core.errors import OversizedError, TypingError, UnknownRankError
+from ir.core.graph import Value
+from ir.core.types import VARYING, TensorType, map_sizes
 from ir.ops.convert import Cast
 from ir.ops.sizes import Sizes, Source
-from ir.types import VARYING, TensorType, map_sizes
 
 _MOST_AXES = 64  # NumPy's limit
 _MOST_ELEMENTS = 2**16

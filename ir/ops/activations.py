@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dtypes import NUMBERS, Array
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.dtypes import NUMBERS, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
 from ir.ops.elementwise import Elementwise
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel where u is negative.
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import FLOATS, Array
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.combiner import MAX
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, all_shared, merged_unless_broadcast
-from ir.ops.reduce import MAX
 from ir.ops.rules import (
     common_dtype,
     element_count,
@@ -23,11 +26,6 @@ from ir.ops.rules import (
     with_rank,
 )
 from ir.ops.softmax import Softmax
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 class Scores(NamedTuple):

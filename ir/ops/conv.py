@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import FLOATS, NUMBERS, Array
-from ir.errors import TypingError
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, NUMBERS, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_first_operand
 from ir.ops.matmul import exactly
 from ir.ops.rules import common_dtype, element_count, require_shape
 from ir.ops.windows import Sliding, blocks, covered_length, overlap_add, per_channel, region, trim
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 _SCRATCH = 1 << 20
 """The most elements that a kernel unfolds for one matrix product."""

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from attrs import field, frozen
 
-from ir import dims, dtypes
-from ir.dtypes import BOOL, NARROW_FLOATS, SUB_BYTE_INTEGERS, Array, DType
-from ir.errors import TypingError
-from ir.ops.base import Op
+from ir.core import dims, dtypes
+from ir.core.dtypes import BOOL, NARROW_FLOATS, SUB_BYTE_INTEGERS, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_elementwise
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 @frozen

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import FLOATS, Array
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.combiner import MAX
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, batch_elementwise
 from ir.ops.control import scan
-from ir.ops.reduce import MAX
 from ir.ops.rules import common_dtype, element_count, require_rank
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 class Det(Composite):

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import NUMBERS
-from ir.errors import TypingError
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.combiner import SUM
+from ir.core.dims import Size
+from ir.core.dtypes import NUMBERS
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched
-from ir.ops.reduce import SUM
 from ir.ops.rules import common_dtype, inserted, require_shape
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 class _Term(NamedTuple):

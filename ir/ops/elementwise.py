@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import BOOL, FLOATS, INTEGERS, NUMBERS, Array, DType
-from ir.errors import EvaluationError
-from ir.ops.base import Op
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import BOOL, FLOATS, INTEGERS, NUMBERS, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_elementwise
 from ir.ops.rules import broadcast_shapes, common_dtype, element_count
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 _BITS = INTEGERS | {BOOL}
 _ORDERED = NUMBERS | {BOOL}

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import FLOATS, Array, DType
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.axes import check_axes
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, batch_along_axes
-from ir.ops.rules import check_axes, common_dtype, element_count, replaced, require_rank
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.ops.rules import common_dtype, element_count, replaced, require_rank
 
 
 @frozen

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import io
-from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import frozen
 
-from ir.dtypes import UINT8, Array
-from ir.errors import EvaluationError, Hint
-from ir.ops.base import Op
+from ir.core.dtypes import UINT8, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError, Hint
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import VARYING, TensorType, Type
 from ir.ops.rules import common_dtype
-from ir.types import VARYING, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 _FORMATS = ("BMP", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
 

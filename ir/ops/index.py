@@ -6,34 +6,32 @@ Indices are int32 or int64. A negative one counts from the end, and one out of r
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import INT32, INT64, Array
-from ir.errors import TypingError
-from ir.ops.base import Composite, Op
+from ir.core import dims
+from ir.core.axes import check_axes
+from ir.core.combiner import Combiner
+from ir.core.dims import Size
+from ir.core.dtypes import INT32, INT64, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite, Op
+from ir.core.types import VARYING, Shape, TensorType, Type
 from ir.ops.batching import Batched, aligned, batch_side_by_side
-from ir.ops.reduce import Combiner
 from ir.ops.rules import (
     as_numbers,
     at,
     broadcast_shapes,
-    check_axes,
     common_dtype,
     element_count,
     replaced,
     require_rank,
     require_shape,
 )
-from ir.types import VARYING, Shape, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 INDICES = (INT32, INT64)
 

@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 from attrs import evolve
 
-from ir.dims import Size
-from ir.errors import TypingError
-from ir.types import VARYING, MapType, OptionalType, SequenceType, TensorType, Type
+from ir.core.dims import Size
+from ir.core.errors import TypingError
+from ir.core.types import VARYING, MapType, OptionalType, SequenceType, TensorType, Type
 
 Unify: TypeAlias = Callable[[Size, Size], Size]
 

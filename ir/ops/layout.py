@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dtypes import BOOL, Array
-from ir.errors import EvaluationError, TypingError
-from ir.ops.base import Op
+from ir.core import dims
+from ir.core.axes import check_axes
+from ir.core.dtypes import BOOL, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError, TypingError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import Shape, TensorType, Type, spell_shape
 from ir.ops.batching import (
     Batched,
     all_shared,
@@ -20,13 +24,8 @@ from ir.ops.batching import (
     batch_side_by_side,
 )
 from ir.ops.elementwise import Select
-from ir.ops.rules import as_numbers, at, check_axes, common_dtype, inserted, replaced, require_shape
+from ir.ops.rules import as_numbers, at, common_dtype, inserted, replaced, require_shape
 from ir.ops.sizes import as_shape, checked_sizes
-from ir.types import Shape, TensorType, Type, spell_shape
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 def _target_shape(b: Emitter, sizes: Value) -> Shape | None:

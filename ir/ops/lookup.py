@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from ir import dims
-from ir.dtypes import FLOATS, INT64, STRING, Array
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.combiner import MAX
+from ir.core.dtypes import FLOATS, INT64, STRING, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched
 from ir.ops.control import scan
-from ir.ops.reduce import MAX
 from ir.ops.rules import common_dtype, require_rank
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 _KEYS_AT_ONCE = 128
 

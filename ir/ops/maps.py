@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dtypes import INT64, STRING, Array, DType
-from ir.errors import EvaluationError, TypingError
-from ir.ops.base import Op
+from ir.core import dims
+from ir.core.dtypes import INT64, STRING, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError, TypingError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import VARYING, MapType, SequenceType, TensorType, Type
 from ir.ops.rules import common_dtype, require_rank
-from ir.types import VARYING, MapType, SequenceType, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 @frozen

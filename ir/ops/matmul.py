@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import FLOAT32, FLOAT64, INT64, INTEGERS, NUMBERS, Array
-from ir.ops.base import Op
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, FLOAT64, INT64, INTEGERS, NUMBERS, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import Batched, batch_elementwise
 from ir.ops.rules import broadcast_shapes, common_dtype, element_count, require_rank
-from ir.types import Shape, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 # Every integer of at most this magnitude is a float of that dtype.
 _EXACT_UP_TO = {FLOAT32: 2**24, FLOAT64: 2**53}

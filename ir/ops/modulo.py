@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ir.dtypes import INTEGERS, NUMBERS, Array
-from ir.errors import EvaluationError
-from ir.ops.base import Composite
+from ir.core.dtypes import INTEGERS, NUMBERS, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError
+from ir.core.graph import Value
+from ir.core.op import Composite
 from ir.ops.elementwise import Division
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 class Mod(Division, Composite):

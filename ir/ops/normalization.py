@@ -4,30 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
 
-from ir.dims import Size
-from ir.dtypes import FLOATS, Array
-from ir.ops.base import Composite
+from ir.core.axes import check_axes
+from ir.core.combiner import SUM
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, aligned, batch_first_operand
-from ir.ops.reduce import SUM, combine
-from ir.ops.rules import (
-    check_axes,
-    common_dtype,
-    element_count,
-    require_broadcast,
-    require_rank,
-    require_shape,
-)
+from ir.ops.reduce import combine
+from ir.ops.rules import common_dtype, element_count, require_broadcast, require_rank, require_shape
 from ir.ops.windows import per_channel
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 def moments(b: Emitter, x: Value, axes: Iterable[int] | None) -> tuple[Value, Value]:

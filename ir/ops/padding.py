@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, all_shared
 from ir.ops.layout import adds_nothing, batch_padding, padded_shape
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 class Border(Enum):

@@ -5,24 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import frozen
 
-from ir.dims import Size
-from ir.dtypes import FLOATS, NUMBERS, Array
-from ir.errors import TypingError
-from ir.ops.base import Composite
+from ir.core.combiner import MAX, SUM, Combiner
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, NUMBERS, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_first_operand
-from ir.ops.reduce import MAX, SUM, Combiner
 from ir.ops.rules import at, common_dtype, element_count
 from ir.ops.windows import Sliding, blocks
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 _CACHED = 1 << 17
 """How many elements stay in the cache between one tap and the next."""

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
 
-from ir import dims, dtypes
-from ir.dims import Size
-from ir.dtypes import FLOAT32, FLOATS, INT32, INT64, INTEGERS, NUMBERS, UINT8, Array, DType
-from ir.errors import TypingError
-from ir.ops.base import Composite
+from ir.core import dims, dtypes
+from ir.core.axes import check_axes
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, FLOATS, INT32, INT64, INTEGERS, NUMBERS, UINT8, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import (
     Batched,
     all_shared,
@@ -24,20 +28,7 @@ from ir.ops.batching import (
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Mul, Sub
 from ir.ops.matmul import Matmul, product_shape
-from ir.ops.rules import (
-    at,
-    check_axes,
-    common_dtype,
-    element_count,
-    replaced,
-    require_shape,
-    with_rank,
-)
-from ir.types import Shape, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.ops.rules import at, common_dtype, element_count, replaced, require_shape, with_rank
 
 BYTES = (np.dtype(np.int8), UINT8)
 

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dtypes
-from ir.dtypes import FLOAT32, FLOAT64, Array, DType
-from ir.errors import TypingError
-from ir.ops.base import Op
+from ir.core import dtypes
+from ir.core.dtypes import FLOAT32, FLOAT64, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched
 from ir.ops.sizes import as_shape, checked_sizes
-from ir.trips import current_trips
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.ops.trips import current_trips
 
 
 @frozen

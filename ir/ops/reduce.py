@@ -3,54 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims, dtypes
-from ir.dims import Size
-from ir.dtypes import BOOL, FLOATS, INT64, NUMBERS, Array, DType
-from ir.ops.base import Composite, Op
+from ir.core import dims
+from ir.core.axes import check_axes
+from ir.core.combiner import MAX, MIN, SUM, Combiner
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, INT64, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite, Op
+from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import batch_along_axes, batch_reduction
-from ir.ops.rules import check_axes, common_dtype, element_count, replaced
-from ir.types import Shape, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
-
-
-class Combiner(Enum):
-    """An associative way to merge two elements. On bools, max is "any" and min is "all"."""
-
-    SUM = "sum"
-    PROD = "prod"
-    MAX = "max"
-    MIN = "min"
-
-    @property
-    def ufunc(self) -> np.ufunc:
-        return _UFUNCS[self]
-
-    @property
-    def accepts(self) -> frozenset[DType]:
-        return NUMBERS if self in (SUM, PROD) else NUMBERS | {BOOL}
-
-    def identity(self, dtype: DType) -> float:
-        """What an empty set gives."""
-        least, greatest = dtypes.extremes(dtype)
-        return {SUM: 0, PROD: 1, MAX: least, MIN: greatest}[self]
-
-
-SUM, PROD, MAX, MIN = Combiner
-_UFUNCS: dict[Combiner, np.ufunc] = {
-    SUM: np.add,
-    PROD: np.multiply,
-    MAX: np.maximum,
-    MIN: np.minimum,
-}
+from ir.ops.rules import common_dtype, element_count, replaced
 
 
 def _reduced_shape(

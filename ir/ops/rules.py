@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Collection, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ir import dims, dtypes
-from ir.dims import Size
-from ir.dtypes import Array, DType
-from ir.errors import TypingError
-from ir.types import Shape, spell_shape
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.core import dims, dtypes
+from ir.core.dims import Size
+from ir.core.dtypes import Array, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.types import Shape, spell_shape
 
 T = TypeVar("T")
 
@@ -82,27 +80,6 @@ def require_rank(value: Value, what: str, least: int, most: int | None = None) -
             f"{least} or more" if most is None else " to ".join(map(str, sorted({least, most})))
         )
         raise TypingError(f"{what} is {value.type}, and must have rank {allowed}")
-
-
-def normalize_axis(axis: int, rank: int) -> int:
-    """Count a negative axis from the end."""
-    if not -rank <= axis < rank:
-        raise TypingError(f"axis {axis} is out of range for rank {rank}")
-    return axis % rank
-
-
-def normalize_axes(axes: Iterable[int], rank: int) -> tuple[int, ...]:
-    given = list(axes)
-    normal = tuple(normalize_axis(axis, rank) for axis in given)
-    if len(set(normal)) != len(normal):
-        raise TypingError(f"axes {given} name the same axis twice")
-    return normal
-
-
-def check_axes(axes: Sequence[int], rank: int) -> None:
-    """In the IR, axes are distinct and count from the front."""
-    if normalize_axes(axes, rank) != tuple(axes):
-        raise TypingError(f"axes {list(axes)} must not be negative")
 
 
 def with_rank(shape: Shape, rank: int) -> Shape:

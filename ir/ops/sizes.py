@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Atom, Kind, Size
-from ir.dtypes import BOOL, INT64, Array, DType
-from ir.errors import EvaluationError
-from ir.ops.base import Op
+from ir.core import dims
+from ir.core.dims import Atom, Kind, Size
+from ir.core.dtypes import BOOL, INT64, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import VARYING, TensorType, Type
 from ir.ops.batching import Batched
 from ir.ops.rules import common_dtype
-from ir.types import VARYING, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 @frozen

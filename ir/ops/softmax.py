@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir.dims import Size
-from ir.dtypes import FLOATS, Array
-from ir.ops.base import Composite
+from ir.core.axes import check_axes
+from ir.core.combiner import MAX, SUM
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_along_axes
-from ir.ops.reduce import MAX, SUM, combine
-from ir.ops.rules import check_axes, common_dtype, element_count
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.ops.reduce import combine
+from ir.ops.rules import common_dtype, element_count
 
 
 @frozen

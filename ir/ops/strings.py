@@ -6,22 +6,20 @@ import re
 import string
 from collections.abc import Callable
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir.dtypes import BOOL, INT64, STRING, Array
-from ir.ops.base import Op
+from ir.core.dtypes import BOOL, INT64, STRING, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import VARYING, TensorType, Type
 from ir.ops.batching import batch_elementwise
 from ir.ops.elementwise import Elementwise
+from ir.ops.re2 import compile_re2
 from ir.ops.rules import common_dtype
-from ir.re2 import compile_re2
-from ir.types import VARYING, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 # Python's own idea of white space also takes in the four separators from U+001C.
 _SPACES = (

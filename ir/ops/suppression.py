@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import BOOL, FLOATS, INT64, Array
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.combiner import MAX, MIN, PROD
+from ir.core.dims import Size
+from ir.core.dtypes import BOOL, FLOATS, INT64, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import VARYING, TensorType, Type
 from ir.ops.control import while_loop
-from ir.ops.reduce import MAX, MIN, PROD
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.ops.top_k import TopK
-from ir.types import VARYING, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 class NonMaxSuppression(Composite):

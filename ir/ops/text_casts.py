@@ -5,23 +5,21 @@ from __future__ import annotations
 import math
 import re
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dtypes
-from ir.dtypes import BOOL, FLOAT64, FLOATS, NUMBERS, STRING, Array, DType
-from ir.errors import EvaluationError, TypingError
-from ir.ops.base import Op
+from ir.core import dtypes
+from ir.core.dtypes import BOOL, FLOAT64, FLOATS, NUMBERS, STRING, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError, TypingError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_elementwise
 from ir.ops.convert import Cast
 from ir.ops.rules import common_dtype
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 _WRITABLE = NUMBERS | {BOOL}
 _NUMBER = re.compile(

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import frozen
 
-from ir.dtypes import STRING, Array
-from ir.ops.base import Op
+from ir.core.dtypes import STRING, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import VARYING, TensorType, Type
+from ir.ops.re2 import compile_re2, find_longest
 from ir.ops.rules import common_dtype
-from ir.re2 import compile_re2, find_longest
-from ir.types import VARYING, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 @frozen

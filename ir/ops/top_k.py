@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import FLOATS, INT64, NUMBERS, Array
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.axes import check_axes
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, INT64, NUMBERS, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_along_axes
 from ir.ops.index import TakeAlong
-from ir.ops.rules import check_axes, common_dtype, element_count, replaced
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.ops.rules import common_dtype, element_count, replaced
 
 _SORTED_WHOLE = 64  # a row this short is quicker to sort than to select from
 

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import frozen
 
-from ir.dims import Size
-from ir.dtypes import FLOATS, INT64, NUMBERS, Array
-from ir.ops.base import Composite
+from ir.core.combiner import SUM, Combiner
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, INT64, NUMBERS, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_first_operand
 from ir.ops.control import scan
-from ir.ops.reduce import SUM, Combiner
 from ir.ops.rules import common_dtype, require_rank, require_shape
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 LESS, EQUAL, GREATER, MISSING = OUTCOMES = range(4)
 """How a feature compares with a threshold: the columns of the table of children."""

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ir.ops.base import Composite
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
 from ir.ops.elementwise import Elementwise
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 _LARGE = 2.0**28
 """Past this, 1 is lost beside a square, even in double."""

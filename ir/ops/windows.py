@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import Array
-from ir.errors import TypingError
-from ir.ops.base import Op
-from ir.ops.reduce import MAX, SUM
+from ir.core import dims
+from ir.core.combiner import MAX, SUM
+from ir.core.dims import Size
+from ir.core.dtypes import Array
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import Shape, spell_shape
 from ir.ops.rules import require_rank
-from ir.types import Shape, spell_shape
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 def extent(size: Size, dilation: int) -> Size:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from ir.building.symbols import facts_about
-from ir.dims import Size
-from ir.graph import Constraint, Graph, Node
-from ir.ops.base import Input
+from ir.core.dims import Size
+from ir.core.graph import Constraint, Graph, Node
+from ir.core.op import Input
 from ir.ops.sizes import Sizes
 from ir.passes.rewrite import replay
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from ir.building.builder import Builder
-from ir.building.emitter import Emitter
-from ir.errors import TransformError
-from ir.graph import Graph, Node, Value
-from ir.ops.base import Composite, Op, as_tuple, derived_from
+from ir.core.emitter import Emitter
+from ir.core.errors import TransformError
+from ir.core.graph import Graph, Node, Value
+from ir.core.op import Composite, Op, as_tuple, derived_from
 from ir.passes.rewrite import replay, require_types
 
 _DEEPEST = 32

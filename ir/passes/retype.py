@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from ir import dtypes
 from ir.building.builder import Builder
-from ir.dtypes import DType
-from ir.errors import TransformError
-from ir.graph import Graph, Node, Value
+from ir.core import dtypes
+from ir.core.dtypes import DType
+from ir.core.errors import TransformError
+from ir.core.graph import Graph, Node, Value
+from ir.core.types import TensorType, Type
 from ir.ops.convert import Bitcast
 from ir.passes.rewrite import emit_again, replay
-from ir.types import TensorType, Type
 
 
 def retype(graph: Graph, changes: Mapping[DType, DType]) -> Graph:

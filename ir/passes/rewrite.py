@@ -6,15 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias, cast
 
-from ir import dims
 from ir.building.builder import Builder
-from ir.building.emitter import Emitter
-from ir.dims import Atom, Size
-from ir.errors import TransformError, TypingError
-from ir.graph import Graph, Node, Value
-from ir.ops.base import ControlFlow, Input, Op, as_tuple
-from ir.types import Type
-from ir.verifier import type_mismatch, verify
+from ir.core import dims
+from ir.core.control_flow import ControlFlow
+from ir.core.dims import Atom, Size
+from ir.core.emitter import Emitter
+from ir.core.errors import TransformError, TypingError
+from ir.core.graph import Graph, Node, Value
+from ir.core.op import Input, Op, as_tuple
+from ir.core.types import Type
+from ir.passes.verifier import type_mismatch, verify
 
 Rule: TypeAlias = Callable[[Builder, Node, Sequence[Value]], Value | Sequence[Value] | None]
 """Given a node and its operands in the new graph: its new results, or None to keep it."""

@@ -8,10 +8,11 @@ from typing import Any
 
 from onnx import ModelProto
 
-from ir import Builder, Graph, Origin, TypingError, Value, dims
-from ir.dims import Atom, Condition, Kind, Size
-from ir.dims.conditions import Relation
-from ir.dims.polynomial import from_atom, terms_of
+from ir import Builder, Graph, Origin, TypingError, Value
+from ir.core import dims
+from ir.core.dims import Atom, Condition, Kind, Size
+from ir.core.dims.conditions import Relation
+from ir.core.dims.polynomial import from_atom, terms_of
 from opsets.errors import InvalidModelError
 
 KEY = "onnx_frontend.constraints"

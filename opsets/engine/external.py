@@ -6,9 +6,9 @@ from pathlib import Path, PureWindowsPath
 
 from onnx import TensorProto
 
-from ir.dtypes import Array
-from ir.errors import Hint
-from ir.mapped import map_bytes
+from ir.core.dtypes import Array
+from ir.core.errors import Hint
+from ir.core.mapped import map_bytes
 from opsets.errors import InvalidModelError
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from attrs import evolve
 from onnx import ModelProto, TensorShapeProto, ValueInfoProto
 
-from ir import Builder, Graph, InputError, TensorType, Type, dims
-from ir.dims import Size
-from ir.dtypes import Array
-from ir.errors import Hint, TransformError
-from ir.feeds import admit
+from ir import Builder, Graph, InputError, TensorType, Type
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import Array
+from ir.core.errors import Hint, TransformError
+from ir.core.types import VARYING
 from ir.passes.constraints import apply_constraints, first_pinned
-from ir.types import VARYING
+from ir.runtime.feeds import admit
 from opsets.engine import constraints
 from opsets.engine.library import Library
 from opsets.engine.registry import Translators

@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol, TypeVar
 from onnx import AttributeProto, GraphProto, SparseTensorProto, TensorProto
 
 from ir import Builder, Type, Value
-from ir.dtypes import Array, DType
-from ir.ops.rules import normalize_axis
+from ir.core.axes import normalize_axis
+from ir.core.dtypes import Array, DType
 from opsets.engine.schema import Schema, check_attribute_type
 from opsets.engine.tensors import decode_dtype
 from opsets.engine.types import decode_type

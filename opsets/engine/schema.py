@@ -8,7 +8,8 @@ from typing import cast
 
 from onnx import AttributeProto, defs
 
-from ir import MapType, OptionalType, SequenceType, Type, Value, dtypes
+from ir import MapType, OptionalType, SequenceType, Type, Value
+from ir.core import dtypes
 from opsets.errors import InvalidModelError
 
 _OPTION = defs.OpSchema.FormalParameterOption

@@ -9,9 +9,9 @@ import ml_dtypes
 import numpy as np
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
-from ir import dtypes
 from ir.building.folding import SMALL
-from ir.dtypes import Array, DType
+from ir.core import dtypes
+from ir.core.dtypes import Array, DType
 from opsets.engine.external import external_bytes
 from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from onnx import TensorShapeProto, TypeProto
 
-from ir import MapType, OptionalType, SequenceType, TensorType, Type, dims
-from ir.dims import Size
-from ir.types import VARYING, map_sizes
+from ir import MapType, OptionalType, SequenceType, TensorType, Type
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.types import VARYING, map_sizes
 from opsets.engine.tensors import decode_dtype
 from opsets.errors import InvalidModelError, UnsupportedError
 

@@ -15,8 +15,8 @@ from onnx import (
 )
 
 from ir import Builder, Origin, Value
-from ir.dtypes import Array
-from ir.errors import Hint, Option, OversizedError, TypingError, UnknownRankError
+from ir.core.dtypes import Array
+from ir.core.errors import Hint, Option, OversizedError, TypingError, UnknownRankError
 from opsets.engine.library import Library, Opsets
 from opsets.engine.node import Attribute, Node
 from opsets.engine.ordering import live_nodes

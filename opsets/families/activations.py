@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from ir import Builder, Value, dims, dtypes
+from ir import Builder, Value
+from ir.core import dims, dtypes
 from ir.ops import activations as ops
 from ir.ops.rules import with_rank
 from opsets import Node, translates

@@ -7,7 +7,8 @@ from functools import partial
 from typing import TypeAlias
 
 from ir import Builder, Value
-from ir.ops.rules import normalize_axis, require_broadcast, require_shape
+from ir.core.axes import normalize_axis
+from ir.ops.rules import require_broadcast, require_shape
 from opsets import Node, translates
 from opsets.errors import InvalidModelError
 

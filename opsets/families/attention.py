@@ -6,9 +6,10 @@ import math
 from collections.abc import Sequence
 from functools import reduce
 
-from ir import Builder, Value, dims, dtypes
-from ir.dims import Size
-from ir.dtypes import BOOL, FLOATS, DType
+from ir import Builder, Value
+from ir.core import dims, dtypes
+from ir.core.dims import Size
+from ir.core.dtypes import BOOL, FLOATS, DType
 from ir.ops.attention import Attention, Rotary, Scores, shared_product
 from ir.ops.rules import common_dtype, require_broadcast, require_rank, require_shape
 from ir.ops.softmax import Softmax

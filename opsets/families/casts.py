@@ -10,8 +10,9 @@ import ml_dtypes
 import numpy as np
 from onnx import TensorProto
 
-from ir import Builder, Value, dtypes
-from ir.dtypes import FLOAT32, FLOATS, INTEGERS, MINIFLOATS, STRING, DType
+from ir import Builder, Value
+from ir.core import dtypes
+from ir.core.dtypes import FLOAT32, FLOATS, INTEGERS, MINIFLOATS, STRING, DType
 from ir.ops.text_casts import FormatNumber, ParseNumber
 from opsets import Node, translates
 from opsets.engine.tensors import decode_dtype

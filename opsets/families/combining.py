@@ -8,7 +8,7 @@ from functools import partial, reduce
 import numpy as np
 
 from ir import Builder, Value
-from ir.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, INTEGERS, DType
+from ir.core.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, INTEGERS, DType
 from ir.ops.modulo import Mod
 from opsets import Node, translates
 from opsets.common import in_float32, require_same_shapes

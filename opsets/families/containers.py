@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import warnings
 
-from ir import Builder, OptionalType, SequenceType, Value, dims
-from ir.dtypes import FLOAT32, INT64
+from ir import Builder, OptionalType, SequenceType, Value
+from ir.core import dims
+from ir.core.dtypes import FLOAT32, INT64
 from ir.ops.containers.optionals import OptionalEmpty, OptionalGet, OptionalHas, OptionalOf
 from ir.ops.containers.sequences import (
     SequenceAt,

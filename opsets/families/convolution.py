@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from ir import Builder, Value, dims
-from ir.dtypes import INT32
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dtypes import INT32
+from ir.core.types import Shape
 from ir.ops.conv import Conv, ConvTranspose
 from ir.ops.rules import require_shape
 from ir.ops.windows import per_channel, tap_positions, trim, window_count
-from ir.types import Shape
 from opsets import Node, translates
 from opsets.common import flat, in_float32, positive
 from opsets.windows import (

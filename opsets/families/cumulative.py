@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from ir import Builder, Value
+from ir.core.combiner import PROD, SUM, Combiner
 from ir.ops.log_cum_sum_exp import LogCumSumExp
-from ir.ops.reduce import PROD, SUM, Combiner
 from ir.ops.rules import replaced
 from opsets import Node, translates
 from opsets.common import along_axis, sole

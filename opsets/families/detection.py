@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ir import Builder, Value
-from ir.dtypes import FLOAT32, INT64
+from ir.core.dtypes import FLOAT32, INT64
 from ir.ops.rules import require_shape
 from ir.ops.sampling.regions import RoiAlign, RoiPool
 from ir.ops.suppression import NonMaxSuppression

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from string import ascii_letters
 
 from ir import Builder, Value
-from ir.dims import Size
+from ir.core.dims import Size
 from ir.ops.einsum import Einsum
 from ir.ops.rules import broadcast_shapes, require_shape
 from opsets import Node, translates

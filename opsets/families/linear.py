@@ -8,9 +8,9 @@ from fractions import Fraction
 from functools import reduce
 
 from ir import Builder, Value
-from ir.dtypes import INT64, INTEGERS
+from ir.core.combiner import PROD
+from ir.core.dtypes import INT64, INTEGERS
 from ir.ops.grouped_matmul import GroupedMatmul
-from ir.ops.reduce import PROD
 from ir.ops.rules import require_broadcast, require_rank, require_shape
 from opsets import Node, translates
 from opsets.common import of_rank

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import FLOAT32
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32
 from ir.ops.control import scan
 from ir.ops.rules import require_rank, require_shape
 from opsets import Node, translates

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ir import Builder, Value
-from ir.dtypes import BOOL, INT64
-from ir.ops.reduce import SUM
+from ir.core.combiner import SUM
+from ir.core.dtypes import BOOL, INT64
 from ir.ops.rules import replaced, require_rank, require_shape
 from ir.ops.softmax import LogSoftmax
 from opsets import Node, translates

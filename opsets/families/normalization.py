@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ir import Builder, Value, dims
-from ir.dtypes import FLOAT32
-from ir.ops.base import Op
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.axes import normalize_axis
+from ir.core.combiner import MAX, SUM
+from ir.core.dtypes import FLOAT32
+from ir.core.op import Op
 from ir.ops.normalization import BatchNorm, Normalize, RmsNorm, mean_square, moments
-from ir.ops.reduce import MAX, SUM
-from ir.ops.rules import normalize_axis, require_rank, require_shape
+from ir.ops.rules import require_rank, require_shape
 from ir.ops.windows import per_channel
 from opsets import Node, translates
 from opsets.common import in_float32, in_one_float_dtype, positive

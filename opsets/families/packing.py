@@ -7,11 +7,12 @@ import math
 import numpy as np
 from attrs import frozen
 
-from ir import Builder, Value, dims, dtypes
-from ir.dims import Size
-from ir.dtypes import FLOAT32, UINT8, DType
+from ir import Builder, Value
+from ir.core import dims, dtypes
+from ir.core.combiner import SUM
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, UINT8, DType
 from ir.ops.gguf import FORMATS, DequantizePacked
-from ir.ops.reduce import SUM
 from ir.ops.rules import require_shape
 from opsets import Node, translates
 from opsets.errors import InvalidModelError

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from ir import Builder, Value, dims
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import MAX, SUM
 from ir.ops.pool import AvgPool, MaxPool, ReduceWindow
-from ir.ops.reduce import MAX, SUM
 from ir.ops.rules import require_rank
 from ir.ops.windows import tap_positions
 from opsets import Node, translates

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ir import Builder, Value, dims, dtypes
-from ir.dtypes import FLOAT32, INT32, INTEGERS, UINT8, DType
+from ir import Builder, Value
+from ir.core import dims, dtypes
+from ir.core.axes import normalize_axis
+from ir.core.combiner import MAX, MIN
+from ir.core.dtypes import FLOAT32, INT32, INTEGERS, UINT8, DType
 from ir.ops.quantization import (
     BYTES,
     Dequantize,
@@ -15,8 +18,6 @@ from ir.ops.quantization import (
     centred,
     require_uniform,
 )
-from ir.ops.reduce import MAX, MIN
-from ir.ops.rules import normalize_axis
 from ir.ops.windows import per_channel
 from opsets import Node, translates
 from opsets.common import flat

@@ -6,10 +6,11 @@ import math
 
 import numpy as np
 
-from ir import Builder, Value, dims, dtypes
-from ir.dtypes import BOOL, FLOAT32, FLOATS, INT32, INT64, DType
+from ir import Builder, Value
+from ir.core import dims, dtypes
+from ir.core.combiner import MAX, PROD, SUM
+from ir.core.dtypes import BOOL, FLOAT32, FLOATS, INT32, INT64, DType
 from ir.ops.random import RandomUniform
-from ir.ops.reduce import MAX, PROD, SUM
 from ir.ops.rules import require_rank
 from opsets import Node, translates
 from opsets.errors import InvalidModelError

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ir import Builder, Value
-from ir.ops.reduce import MAX, MIN, Combiner
+from ir.core.combiner import MAX, MIN, Combiner
 from ir.ops.top_k import TopK
 from opsets import Node, translates
 from opsets.common import sole

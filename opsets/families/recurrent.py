@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from ir import Builder, Value, dims
+from ir import Builder, Value
+from ir.core import dims
 from ir.ops.recurrent import Activation, Function, Gru, Lstm, Recurrent, Rnn
 from opsets import Node, translates
 from opsets.common import of_rank

@@ -7,8 +7,8 @@ from functools import partial
 from typing import TypeAlias
 
 from ir import Builder, Value
-from ir.dtypes import FLOAT32, INT32, INT64, INTEGERS
-from ir.ops.reduce import MAX, MIN, PROD, SUM
+from ir.core.combiner import MAX, MIN, PROD, SUM
+from ir.core.dtypes import FLOAT32, INT32, INT64, INTEGERS
 from opsets import Node, translates
 from opsets.common import axes_mask, constant_integers, in_float32
 

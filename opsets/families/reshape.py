@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ir import Builder, Value, dims
+from ir import Builder, Value
 from ir.building.symbols import require_few_axes
-from ir.dims import Size
-from ir.ops.reduce import PROD, SUM
+from ir.core import dims
+from ir.core.combiner import PROD, SUM
+from ir.core.dims import Size
 from ir.ops.rules import replaced, require_rank
 from opsets import Node, translates
 from opsets.common import flat

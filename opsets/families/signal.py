@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 
-from ir import Builder, Value, dims
+from ir import Builder, Value
 from ir.building.folding import SMALL
-from ir.dims import Size
-from ir.dtypes import FLOAT32, FLOAT64, DType
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, FLOAT64, DType
 from ir.ops.fourier import Dft
 from ir.ops.rules import require_rank, require_shape
 from opsets import Node, translates

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from ir import Builder, Value, dims
-from ir.ops.reduce import MAX
-from ir.ops.rules import normalize_axis, replaced
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.axes import normalize_axis
+from ir.core.combiner import MAX
+from ir.ops.rules import replaced
 from ir.ops.softmax import LogSoftmax, Softmax
 from opsets import Node, translates
 from opsets.families.tensors.unranked import as_matrix, as_three_axes

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from numpy.typing import ArrayLike
 
-from ir import Builder, Value, dims
-from ir.dtypes import FLOAT32, INT64, STRING, DType
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dtypes import FLOAT32, INT64, STRING, DType
 from opsets import Node, translates
 from opsets.errors import InvalidModelError
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
-from ir import Builder, Value, dims
-from ir.dtypes import STRING
-from ir.ops.reduce import MAX
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import MAX
+from ir.core.dtypes import STRING
+from ir.ops.re2 import UnsupportedPatternError
 from ir.ops.rules import require_rank
 from ir.ops.strings import Alphabet, RegexMatch, StringCase, StringConcat, StringSplit
-from ir.re2 import UnsupportedPatternError
 from opsets import Node, translates
 from opsets.errors import UnsupportedError
 

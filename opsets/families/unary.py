@@ -8,9 +8,9 @@ from functools import partial
 from typing import TypeAlias
 
 from ir import Builder, Value
-from ir.dtypes import BOOL, FLOAT32, INTEGERS
+from ir.core.dtypes import BOOL, FLOAT32, INTEGERS
+from ir.core.op import Op
 from ir.ops import trigonometry
-from ir.ops.base import Op
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Div
 from ir.ops.fourier import Dft

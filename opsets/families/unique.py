@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from ir import Builder, Value, dims
-from ir.dtypes import INT64
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import MIN, SUM
+from ir.core.dtypes import INT64
 from ir.ops.control import scan
-from ir.ops.reduce import MIN, SUM
 from opsets import Node, translates
 from opsets.common import flat
 

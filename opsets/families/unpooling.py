@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ir import Builder, Value, dims
-from ir.dtypes import STRING
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dtypes import STRING
 from ir.ops.rules import require_shape
 from ir.ops.windows import overlap_add, trim, window_count
 from opsets import Node, translates

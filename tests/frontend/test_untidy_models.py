@@ -6,7 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import frontend
 import ir
-from ir import dtypes
+from ir.core import dtypes
 from tests.support import assert_close, check_model, from_text, run_typed
 
 X = np.float32([1, 2])

@@ -124,11 +124,11 @@ def test_sizes_stay_formulas():
     }""")
     feeds = {"x": np.zeros(6, np.float32)}
     graph = check_model(model, feeds, [np.zeros((2, 6, 4, 6, 6), np.float32)])
-    n = ir.dims.symbol("N")
+    n = ir.core.dims.symbol("N")
     assert graph.outputs["y"].type.shape == (
         n % 4,
-        ir.dims.maximum(n, 4),
-        ir.dims.minimum(n, 4),
+        ir.core.dims.maximum(n, 4),
+        ir.core.dims.minimum(n, 4),
         n,
         n,
     )

@@ -4,8 +4,8 @@ from onnx import TensorProto, helper
 
 import frontend
 import ir
-from ir import dims
-from ir.prefix import Prefix
+from ir.core import dims
+from ir.ops.containers.prefix import Prefix
 from tests.support import Fed, check, check_model, every_version, from_text, node_model, run
 
 f32 = np.float32

@@ -3,7 +3,7 @@ import pytest
 
 import frontend
 import ir
-from ir import dims
+from ir.core import dims
 from tests.support import check_model, every_version, from_text, run_typed
 
 f32 = np.float32

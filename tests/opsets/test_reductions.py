@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 import frontend
 import ir
-from ir import dtypes
+from ir.core import dtypes
 from opsets.engine.schema import versions_of
 from tests.support import Fed, check, every_version, node_model, onnxruntime_outputs, run
 

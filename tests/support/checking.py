@@ -4,8 +4,8 @@ import numpy as np
 
 import frontend
 import ir
-from ir import dims, dtypes
-from ir.types import VARYING
+from ir.core import dims, dtypes
+from ir.core.types import VARYING
 from opsets.engine.schema import canonical_domain, find_schema
 from tests.support.models import node_model
 

@@ -5,7 +5,7 @@ import onnx
 
 import frontend
 import ir
-from ir import dims
+from ir.core import dims
 from tests.support.checking import assert_close, run_typed
 from tests.support.oracles import onnxruntime_outputs
 

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 import ir
-from ir import dims
-from ir.interpreter import profile
+from ir.core import dims
+from ir.runtime.interpreter import profile
 
 SPECIALS = [np.nan, np.inf, -np.inf, 0.0, -0.0]
 

@@ -13,9 +13,9 @@ from frontend import ConversionError, UnsupportedError
 from frontend.cli.options import Dims, Json, Keep, ModelOptions, Policy, parse_dims
 from frontend.cli.terminal import say, say_json, say_table, spell_flag
 from frontend.requirements import Requirements, requirements_of
-from ir import dims
-from ir.dims import Size
-from ir.text import quoted
+from ir.core import dims
+from ir.core.dims import Size
+from ir.formats.text import quoted
 from opsets.errors import Problem
 
 

@@ -21,7 +21,7 @@ from frontend.cli.verifying import Resizing, verify_file
 from frontend.export.model import assemble
 from frontend.export.storage import save
 from frontend.loading import load
-from ir.text import quoted
+from ir.formats.text import quoted
 
 
 def convert(

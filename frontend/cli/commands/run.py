@@ -15,9 +15,9 @@ from frontend.cli.feeds import FeedOptions
 from frontend.cli.options import ModelOptions
 from frontend.cli.profiling import say_profile
 from frontend.cli.terminal import counted, say, say_table
-from ir import dtypes
-from ir.dtypes import Array
-from ir.text import quoted
+from ir.core import dtypes
+from ir.core.dtypes import Array
+from ir.formats.text import quoted
 
 _VALUES_SHOWN = 8
 

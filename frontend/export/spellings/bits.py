@@ -14,8 +14,9 @@ from frontend.export.spellings.common import made_by
 from frontend.export.spellings.elementwise import has_sign_bit
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
-from ir import Builder, Op, Value, dtypes
-from ir.dtypes import BOOL, FLOATS, INT64, INTEGERS, UINT8, DType
+from ir import Builder, Op, Value
+from ir.core import dtypes
+from ir.core.dtypes import BOOL, FLOATS, INT64, INTEGERS, UINT8, DType
 from ir.ops import elementwise as ops
 from ir.ops.convert import Bitcast, Cast
 from ir.ops.lookup import Lookup

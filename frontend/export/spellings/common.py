@@ -8,10 +8,11 @@ import numpy as np
 
 from frontend.export.draft import Wire
 from frontend.export.writer import Writer
-from ir import Op, Value, dims
+from ir import Op, Value
 from ir.building.following import stated_formulas
-from ir.dims import Size
-from ir.dtypes import INT64, STRING
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import INT64, STRING
 from ir.ops.layout import Broadcast, Reshape
 
 LAST = 2**63 - 1

@@ -10,7 +10,7 @@ from frontend.export.spellings.sizes import guard
 from frontend.export.table import spells
 from frontend.export.writer import Writer
 from ir import Graph, TensorType, Type, Value
-from ir.dtypes import BOOL, INT64
+from ir.core.dtypes import BOOL, INT64
 from ir.ops.control import NO_LIMIT, If, Scan, While
 from ir.ops.sizes import Check, Iota
 

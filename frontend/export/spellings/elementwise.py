@@ -15,7 +15,7 @@ from frontend.export.spellings.sizes import dropout_mask
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
 from ir import Builder, Op, Value
-from ir.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT32, INT64, INTEGERS, SUB_BYTE_INTEGERS
+from ir.core.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT32, INT64, INTEGERS, SUB_BYTE_INTEGERS
 from ir.ops import activations, trigonometry
 from ir.ops import elementwise as ops
 from ir.ops.control import scan

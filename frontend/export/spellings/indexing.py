@@ -9,14 +9,15 @@ from frontend.export.spellings.common import is_all, made_by, taken
 from frontend.export.spellings.maps import read_map
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
-from ir import Builder, Op, Value, dims, dtypes
-from ir.dtypes import BOOL, INT64, UINT8, DType
+from ir import Builder, Op, Value
+from ir.core import dims, dtypes
+from ir.core.combiner import MAX, MIN, PROD, SUM, Combiner
+from ir.core.dtypes import BOOL, INT64, UINT8, DType
+from ir.core.types import Shape
 from ir.ops import elementwise
 from ir.ops.control import scan
 from ir.ops.index import Gather, Nonzero, PutAlong, Scatter, Take, TakeAlong
 from ir.ops.layout import Reshape, Slice
-from ir.ops.reduce import MAX, MIN, PROD, SUM, Combiner
-from ir.types import Shape
 
 _REDUCTIONS = {
     None: (None, 13),

@@ -7,10 +7,10 @@ from frontend.export.spellings.common import LAST, formulas_of, is_all, joined, 
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
 from ir import Builder, Op, Value
+from ir.core.types import Shape
 from ir.ops.layout import Broadcast, Concat, Pad, Reshape, Reverse, Slice, Transpose
 from ir.ops.padding import Border, PadMode
 from ir.ops.rules import replaced
-from ir.types import Shape
 
 
 @spells(Reshape)

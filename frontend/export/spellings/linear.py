@@ -9,7 +9,7 @@ from frontend.export.spellings.common import is_all, joined, length, made_by, sh
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
 from ir import Op, Value
-from ir.dtypes import FLOAT16, FLOAT32, FLOAT64
+from ir.core.dtypes import FLOAT16, FLOAT32, FLOAT64
 from ir.ops.attention import Attention, Rotary
 from ir.ops.determinant import Det
 from ir.ops.einsum import Einsum

@@ -9,7 +9,7 @@ from frontend.export.spellings.common import made_by
 from frontend.export.table import need, spells
 from frontend.export.writer import ML, Writer
 from ir import Op, Value
-from ir.dtypes import FLOAT32, INT64, STRING, Array
+from ir.core.dtypes import FLOAT32, INT64, STRING, Array
 from ir.ops.convert import Cast
 from ir.ops.elementwise import And, Lt
 from ir.ops.layout import Concat, Reshape

@@ -9,13 +9,15 @@ from frontend.export.spellings.common import as_vector, is_all, joined, length, 
 from frontend.export.spellings.windows import as_bytes, geometry
 from frontend.export.table import Refusal, need, spells
 from frontend.export.writer import Writer
-from ir import Op, Value, dtypes
-from ir.dtypes import FLOAT16, FLOAT32, INT32, UINT8
+from ir import Op, Value
+from ir.core import dtypes
+from ir.core.combiner import MAX, MIN, Combiner
+from ir.core.dtypes import FLOAT16, FLOAT32, INT32, UINT8
 from ir.ops import elementwise as ops
 from ir.ops.conv import Conv
 from ir.ops.convert import Cast
 from ir.ops.quantization import Dequantize, IntegerMatmul, Quantize
-from ir.ops.reduce import MAX, MIN, Combiner, Reduce
+from ir.ops.reduce import Reduce
 
 
 def _granularity(w: Writer, op: Quantize | Dequantize) -> dict[str, Any]:

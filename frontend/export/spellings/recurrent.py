@@ -9,7 +9,7 @@ from frontend.export.spellings.common import unless_zero
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
 from ir import Value
-from ir.dtypes import INT32
+from ir.core.dtypes import INT32
 from ir.ops.recurrent.activation import Function
 from ir.ops.recurrent.cells import Gru, Lstm, Rnn
 

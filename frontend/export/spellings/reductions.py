@@ -8,12 +8,14 @@ from frontend.export.spellings.common import as_vector, is_all, length, made_by,
 from frontend.export.spellings.indexing import MERGES
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
-from ir import Builder, Value, dtypes
-from ir.dtypes import BOOL, FLOAT64, FLOATS, INT64, INTEGERS, STRING
+from ir import Builder, Value
+from ir.core import dtypes
+from ir.core.combiner import MAX, MIN, PROD, SUM
+from ir.core.dtypes import BOOL, FLOAT64, FLOATS, INT64, INTEGERS, STRING
 from ir.ops.control import scan
 from ir.ops.convert import Cast
 from ir.ops.log_cum_sum_exp import LogCumSumExp
-from ir.ops.reduce import MAX, MIN, PROD, SUM, ArgReduce, Argsort, Cumulate, Mean, Reduce
+from ir.ops.reduce import ArgReduce, Argsort, Cumulate, Mean, Reduce
 from ir.ops.softmax import LogSoftmax, Softmax
 from ir.ops.top_k import TopK
 

@@ -13,8 +13,8 @@ from frontend.export.spellings.windows import geometry
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
 from ir import Op, Value
-from ir.dims import Size
-from ir.dtypes import FLOAT32, INT64
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, INT64
 from ir.ops.sampling.alignment import Alignment
 from ir.ops.sampling.deform_conv import DeformConv
 from ir.ops.sampling.filters import Cubic, Linear, Nearest

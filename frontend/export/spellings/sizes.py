@@ -13,9 +13,9 @@ from frontend.export.spellings.maps import checks_map_keys
 from frontend.export.table import spells
 from frontend.export.writer import Writer
 from ir import Value
-from ir.dims import Atom, Kind, Size
-from ir.dims.polynomial import terms_of
-from ir.dtypes import BOOL, INT64
+from ir.core.dims import Atom, Kind, Size
+from ir.core.dims.polynomial import terms_of
+from ir.core.dtypes import BOOL, INT64
 from ir.ops.random import RandomUniform
 from ir.ops.sizes import Check, Iota, ShapeOf, Sizes
 

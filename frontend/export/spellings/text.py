@@ -7,7 +7,7 @@ from frontend.export.spellings.common import as_vector, joined, reshaped, shape_
 from frontend.export.table import need, spells
 from frontend.export.writer import MICROSOFT, Writer
 from ir import Op, Value
-from ir.dtypes import BOOL, INT64, STRING
+from ir.core.dtypes import BOOL, INT64, STRING
 from ir.ops.image import DecodeImage
 from ir.ops.strings import Alphabet, RegexMatch, StringCase, StringConcat, StringSplit
 from ir.ops.text_casts import FormatNumber, ParseNumber

@@ -11,8 +11,8 @@ from frontend.export.draft import Wire
 from frontend.export.table import need, spells
 from frontend.export.writer import ML, Writer
 from ir import Value
-from ir.dtypes import FLOAT32
-from ir.ops.reduce import SUM
+from ir.core.combiner import SUM
+from ir.core.dtypes import FLOAT32
 from ir.ops.trees import EQUAL, GREATER, LESS, TreeEnsemble
 
 _MODES = {

@@ -12,15 +12,16 @@ from frontend.export.draft import Wire
 from frontend.export.spellings.common import made_by, unless_zero
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import FLOATS, INT32, UINT8, DType
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import MAX
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, INT32, UINT8, DType
 from ir.ops.conv import Conv, ConvTranspose
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Sub
 from ir.ops.pool import AvgPool, MaxPool, ReduceWindow
 from ir.ops.quantization import BYTES
-from ir.ops.reduce import MAX
 from ir.ops.windows import Sliding, per_channel, tap_positions
 
 _MOST_POOLED_AXES = 3  # in onnxruntime

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import evolve
 
-from ir.dims import Size
-from ir.ops.base import Op, as_tuple
+from ir.core.dims import Size
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Op, as_tuple
 from ir.ops.batching.operand import Batched, all_shared
 from ir.ops.rules import replaced
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 def batch_elementwise(op: Op, /, b: Emitter, *operands: Batched, core: int = 0) -> Batched:

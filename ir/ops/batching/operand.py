@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
-from ir.dims import Size
-from ir.errors import TransformError
+from ir.core.dims import Size
+from ir.core.emitter import Emitter
+from ir.core.errors import TransformError
+from ir.core.graph import Value
+from ir.core.types import Shape, TensorType, Type
 from ir.ops.rules import inserted, replaced, with_rank
-from ir.types import Shape, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 class RaggedError(TransformError):

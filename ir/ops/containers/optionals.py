@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import frozen
 
-from ir.dtypes import BOOL
-from ir.errors import EvaluationError, TypingError
-from ir.ops.base import Op
-from ir.types import OptionalType, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.core.dtypes import BOOL
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError, TypingError
+from ir.core.graph import Value
+from ir.core.op import Op
+from ir.core.types import OptionalType, TensorType, Type
 
 
 def _element_type(optional: Value) -> Type:

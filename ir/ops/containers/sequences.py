@@ -7,25 +7,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import INT64, Array, DType
-from ir.errors import EvaluationError, TypingError
-from ir.ops.base import Composite, Op
+from ir.core import dims
+from ir.core.axes import check_axes
+from ir.core.dims import Size
+from ir.core.dtypes import INT64, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError, TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite, Op
+from ir.core.types import SequenceType, TensorType, Type
+from ir.ops.containers.prefix import Prefix
 from ir.ops.index import INDICES
 from ir.ops.joining import join
-from ir.ops.rules import check_axes, common_dtype, replaced, require_shape
-from ir.prefix import Prefix
-from ir.types import SequenceType, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.ops.rules import common_dtype, replaced, require_shape
 
 _MOST_ITEMS = 64
 """A longer sequence is not followed item by item, which would take quadratic time."""

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import INT64, Array
-from ir.errors import EvaluationError
+from ir.core import dims
+from ir.core.axes import check_axes
+from ir.core.combiner import SUM
+from ir.core.dims import Size
+from ir.core.dtypes import INT64, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError
+from ir.core.graph import Value
+from ir.core.types import VARYING, SequenceType, TensorType, Type
 from ir.ops.containers.sequences import Pieces, SequenceOf, append
 from ir.ops.control import scan
 from ir.ops.joining import same_or_varying
-from ir.ops.reduce import SUM
-from ir.ops.rules import at, check_axes, common_dtype, replaced, require_rank
+from ir.ops.rules import at, common_dtype, replaced, require_rank
 from ir.ops.sizes import as_shape
-from ir.types import VARYING, SequenceType, TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 _MOST_FORMULAS = 64
 

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.errors import TypingError
-from ir.graph import Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.types import VARYING, SequenceType, TensorType, Type, map_sizes
 from ir.ops.containers.sequences import SequenceErase, SequenceInsert
 from ir.ops.control.branching import If
 from ir.ops.control.subgraphs import Traceable, trace
 from ir.ops.joining import join
-from ir.types import VARYING, SequenceType, TensorType, Type, map_sizes
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
 
 
 @frozen

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Condition, Size
-from ir.dims.conditions import Relation
-from ir.dtypes import BOOL, INT32, INT64, Array
-from ir.errors import TypingError, UnknownRankError
-from ir.graph import Graph, Value
-from ir.ops.base import Inliner, Runner
+from ir.core import dims
+from ir.core.control_flow import Inliner, Runner
+from ir.core.dims import Condition, Size
+from ir.core.dims.conditions import Relation
+from ir.core.dtypes import BOOL, INT32, INT64, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError, UnknownRankError
+from ir.core.graph import Graph, Value
+from ir.core.types import TensorType
 from ir.ops.batching import Batched
 from ir.ops.control.carrying import BatchInliner, Carrier
 from ir.ops.control.failing import always_fails, fail
@@ -29,10 +31,6 @@ from ir.ops.control.subgraphs import (
 )
 from ir.ops.joining import join
 from ir.ops.rules import T
-from ir.types import TensorType
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
 
 _DECIDED_BY_DATA = dims.at_most(1, dims.element("condition"))
 """No graph knows this variable, so each size that depends on it gets a fresh symbol."""

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from ir.dims import Size
-from ir.graph import Graph, Value
+from ir.core.dims import Size
+from ir.core.emitter import Emitter
+from ir.core.graph import Graph, Value
 from ir.ops.batching import Batched
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
 
 
 class BatchInliner(Protocol):

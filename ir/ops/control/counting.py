@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from ir import dims
-from ir.dims import Size
-from ir.dims.conditions import Relation
-from ir.dtypes import FLOAT32, INT32, INT64
-from ir.graph import Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dims.conditions import Relation
+from ir.core.dtypes import FLOAT32, INT32, INT64
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
 from ir.ops.control.body import Body
 from ir.ops.control.subgraphs import stated_sizes
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Add, And, Lt
 from ir.ops.layout import Reshape
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
 
 _EXACT = 2**24
 """float32 holds every integer up to this, and no counter that starts below it wraps at once."""

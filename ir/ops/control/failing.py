@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ir.dtypes import STRING
-from ir.graph import Graph, Value
+from ir.core.dtypes import STRING
+from ir.core.emitter import Emitter
+from ir.core.graph import Graph, Value
+from ir.core.types import OptionalType, SequenceType, Type
 from ir.ops.containers.optionals import OptionalEmpty
 from ir.ops.containers.sequences import SequenceOf
 from ir.ops.sizes import Check
-from ir.types import OptionalType, SequenceType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
 
 
 def always_fails(graph: Graph) -> bool:

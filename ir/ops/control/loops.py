@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import INT64, Array
-from ir.errors import EvaluationError, TypingError
-from ir.graph import Graph, Value
-from ir.ops.base import Inliner, Runner
+from ir.core import dims
+from ir.core.control_flow import Inliner, Runner
+from ir.core.dims import Size
+from ir.core.dtypes import INT64, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError, TypingError
+from ir.core.graph import Graph, Value
+from ir.core.types import TensorType, Type, spell_shape
 from ir.ops.batching import Batched, RaggedError, all_shared
 from ir.ops.control.body import Body, final_types, trace_body
 from ir.ops.control.carrying import BatchInliner, Carrier
@@ -29,11 +31,7 @@ from ir.ops.control.subgraphs import (
     traceable,
 )
 from ir.ops.rules import T, common_dtype, require_rank
-from ir.trips import on_trip
-from ir.types import TensorType, Type, spell_shape
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
+from ir.ops.trips import on_trip
 
 NO_LIMIT = 2**63 - 1
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from attrs import field, frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import BOOL
-from ir.graph import Graph, Value
-from ir.ops.base import ControlFlow, Inliner
+from ir.core import dims
+from ir.core.control_flow import ControlFlow, Inliner
+from ir.core.dims import Size
+from ir.core.dtypes import BOOL
+from ir.core.emitter import Emitter
+from ir.core.graph import Graph, Value
+from ir.core.types import Type
 from ir.ops.rules import common_dtype
-from ir.types import Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
 
 Traceable: TypeAlias = Callable[..., Value | Sequence[Value]]
 """``(builder, *values) -> values``."""

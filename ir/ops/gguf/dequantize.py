@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from ir.dims import Size
-from ir.dtypes import FLOAT32, UINT8
-from ir.errors import TypingError
-from ir.ops.base import Composite
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, UINT8
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_first_operand
 from ir.ops.gguf.formats import FORMATS
 from ir.ops.gguf.lanes import read_fields
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 @frozen

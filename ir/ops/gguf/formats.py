@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from attrs import frozen
 
-from ir.dtypes import FLOAT16, DType
+from ir.core.dtypes import FLOAT16, DType
 from ir.ops.gguf import tables
 from ir.ops.gguf.lanes import Lanes, join
 from ir.ops.gguf.tables import codebook

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from ir.dtypes import FLOAT16, FLOAT32, INT32, Array, DType
-from ir.ops.reduce import SUM
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.core.combiner import SUM
+from ir.core.dtypes import FLOAT16, FLOAT32, INT32, Array, DType
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
 
 
 def _operator(shorthand: str) -> Callable[[Lanes, Lanes | float], Lanes]:

@@ -8,7 +8,7 @@ from importlib import resources
 
 import numpy as np
 
-from ir.dtypes import Array
+from ir.core.dtypes import Array
 
 _BYTES = np.arange(256)
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ir.dtypes import Array
-from ir.ops.base import Op
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
+from ir.core.dtypes import Array
+from ir.core.emitter import Emitter
+from ir.core.op import Op
 
 
 class OnArrays:

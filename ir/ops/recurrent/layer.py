@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import FLOATS, Array
-from ir.errors import EvaluationError, TypingError
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, Array
+from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError, TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, batch_merged
 from ir.ops.control import scan
 from ir.ops.index import INDICES
 from ir.ops.recurrent.activation import Activation
 from ir.ops.recurrent.algebra import Algebra, OnArrays
 from ir.ops.rules import common_dtype, require_rank, require_shape
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 Step: TypeAlias = Callable[..., Sequence[Any]]
 """``(algebra, projected input, *state) -> state``. The first state is the step's output."""

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import FLOAT32, INT64, STRING, DType
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, INT64, STRING, DType
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
 from ir.ops.sampling.filters import Position
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 @frozen

@@ -4,29 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import frozen
 
-from ir.dims import Size
-from ir.dtypes import FLOATS, INT64, Array
-from ir.ops.base import Composite
+from ir.core.axes import check_axes
+from ir.core.combiner import SUM
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS, INT64, Array
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_along_axes
-from ir.ops.reduce import SUM
-from ir.ops.rules import (
-    check_axes,
-    common_dtype,
-    element_count,
-    replaced,
-    require_rank,
-    require_shape,
-)
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.ops.rules import common_dtype, element_count, replaced, require_rank, require_shape
 
 _BLOCK = 1 << 16  # elements that stay in the cache while every tap is added to them
 

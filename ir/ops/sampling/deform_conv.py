@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import FLOATS
-from ir.errors import TypingError
-from ir.ops.base import Composite
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import FLOATS
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, batch_merged
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.ops.sampling.filters import Linear
 from ir.ops.sampling.sampler import Outside, Sampler
 from ir.ops.windows import Sliding, per_channel, tap_positions
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 
 @frozen(kw_only=True)

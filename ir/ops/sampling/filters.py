@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import TYPE_CHECKING, ClassVar, TypeAlias
+from typing import ClassVar, TypeAlias
 
 from attrs import frozen
 
-from ir.dtypes import INT64, DType
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
+from ir.core.dtypes import INT64, DType
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
 
 _FAR = 2.0**40  # outside any tensor, and well inside int64
 

@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from ir import dims, dtypes
-from ir.dims import Size
-from ir.dtypes import FLOAT32, FLOATS, INT64, DType
-from ir.errors import TypingError
-from ir.ops.base import Composite
+from ir.core import dims, dtypes
+from ir.core.axes import check_axes
+from ir.core.combiner import SUM
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, FLOATS, INT64, DType
+from ir.core.emitter import Emitter
+from ir.core.errors import TypingError
+from ir.core.graph import Value
+from ir.core.op import Composite
+from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_along_axes
-from ir.ops.reduce import SUM
-from ir.ops.rules import check_axes, common_dtype, require_shape
+from ir.ops.rules import common_dtype, require_shape
 from ir.ops.sampling.alignment import Alignment, Crop, Stretch
 from ir.ops.sampling.blend import Blend
 from ir.ops.sampling.filters import Cubic, Filter, Linear, Nearest, Position
 from ir.ops.sizes import checked_sizes
-from ir.types import TensorType, Type
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 _PLAIN_TERM = 1024  # a float that is a ratio of integers up to this is surely meant exactly
 

@@ -6,18 +6,16 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from functools import reduce
 from itertools import product
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from attrs import frozen
 
-from ir import dims
-from ir.dims import Size
-from ir.dtypes import STRING
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import STRING
+from ir.core.emitter import Emitter
+from ir.core.graph import Value
 from ir.ops.sampling.filters import Filter, Nearest, Position
-
-if TYPE_CHECKING:
-    from ir.building.emitter import Emitter
-    from ir.graph import Value
 
 Tap: TypeAlias = "tuple[Value, Value | None]"
 """An index, and its weight unless the element is simply copied."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import TypeAlias, cast
 
-from ir.dims import Dim, Size
-from ir.errors import Hint, Option, TransformError
-from ir.graph import Graph, Value
-from ir.ops.base import Input
-from ir.types import TensorType
+from ir.core.dims import Dim, Size
+from ir.core.errors import Hint, Option, TransformError
+from ir.core.graph import Graph, Value
+from ir.core.op import Input
+from ir.core.types import TensorType
 
 Inputs: TypeAlias = Collection[str] | Mapping[str, int] | None
 

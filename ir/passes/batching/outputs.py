@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import cast
 
 from ir.building.builder import Builder
-from ir.dims import Size
-from ir.graph import Graph, Value
+from ir.core.dims import Size
+from ir.core.graph import Graph, Value
+from ir.core.types import SequenceType, TensorType
 from ir.ops.batching import Batched
 from ir.ops.containers.optionals import OptionalOf
 from ir.ops.containers.sequences import SequenceAt, SequenceOf, sequence_type
 from ir.ops.maps import ZipMaps
 from ir.passes.batching.walk import Walk, cannot_join, is_ranked
 from ir.passes.rewrite import declare_input, inline
-from ir.types import SequenceType, TensorType
 
 _WRAPPERS = SequenceOf, OptionalOf, ZipMaps
 """An output that one of these makes is made again, from the joined tensors."""

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from numbers import Integral
 
-from ir import dims
 from ir.building.builder import Builder
-from ir.dims import Atom, Dim, Size
-from ir.errors import Hint, TransformError
-from ir.graph import Graph, Value
+from ir.core import dims
+from ir.core.dims import Atom, Dim, Size
+from ir.core.errors import Hint, TransformError
+from ir.core.graph import Graph, Value
+from ir.core.types import TensorType, Type, map_sizes
 from ir.ops.batching import Batched
 from ir.ops.rules import replaced
 from ir.passes.batching.choosing import CHOOSE_INPUTS, Inputs, choose_axes
 from ir.passes.batching.outputs import batch_outputs
 from ir.passes.rewrite import declare_input, replay
-from ir.types import TensorType, Type, map_sizes
 
 
 def set_dim(graph: Graph, index: int = 0, size: str | int = "N", inputs: Inputs = None) -> Graph:

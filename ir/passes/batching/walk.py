@@ -7,20 +7,21 @@ from functools import partial
 
 import networkx
 
-from ir import dims
 from ir.building.builder import Builder
-from ir.building.emitter import Emitter
-from ir.dims import Atom, Size
-from ir.errors import Hint, TransformError, TypingError
-from ir.graph import Graph, Node, Value
-from ir.ops.base import Composite, ControlFlow, Input, as_tuple
+from ir.core import dims
+from ir.core.control_flow import ControlFlow
+from ir.core.dims import Atom, Size
+from ir.core.emitter import Emitter
+from ir.core.errors import Hint, TransformError, TypingError
+from ir.core.graph import Graph, Node, Value
+from ir.core.op import Composite, Input, as_tuple
+from ir.core.types import VARYING, TensorType, Type
 from ir.ops.batching import Batched, RaggedError, all_shared
 from ir.ops.control import scan
 from ir.ops.sizes import Sizes
 from ir.passes.batching.choosing import GIVE_SHAPES
 from ir.passes.decompose import expand
 from ir.passes.rewrite import emit_again, restate_constraints
-from ir.types import VARYING, TensorType, Type
 
 
 class Walk:

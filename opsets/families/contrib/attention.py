@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import INT32, INT64
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import INT32, INT64
 from ir.ops.attention import Rotary
 from ir.ops.quantization import BYTES
 from ir.ops.rules import require_broadcast, require_rank, require_shape

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import INT32, INT64, MINIFLOATS, SUB_BYTE_INTEGERS, UINT8
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import INT32, INT64, MINIFLOATS, SUB_BYTE_INTEGERS, UINT8
+from ir.core.types import Shape
 from ir.ops.index import INDICES
 from ir.ops.rules import replaced, require_broadcast, require_rank, require_shape
-from ir.types import Shape
 from opsets import Node
 from opsets.common import flat, positive
 from opsets.errors import InvalidModelError, UnsupportedError

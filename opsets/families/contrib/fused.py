@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ir import Builder, Value
+from ir.core.op import Op
 from ir.ops import activations as ops
-from ir.ops.base import Op
 from ir.ops.elementwise import Tanh
 from ir.ops.rules import common_dtype, require_rank, require_shape
 from opsets import Node

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import INT32, INT64
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import INT32, INT64
 from ir.ops.attention import Rotary
 from ir.ops.normalization import RmsNorm
 from ir.ops.rules import require_broadcast, require_rank, require_shape

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ir import Builder, Value, dims
-from ir.dtypes import FLOAT32, INT32
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import SUM
+from ir.core.dtypes import FLOAT32, INT32
 from ir.ops.normalization import Normalize, RmsNorm, mean_square, moments
 from ir.ops.quantization import BYTES
-from ir.ops.reduce import SUM
 from ir.ops.rules import require_broadcast, require_rank, require_shape
 from opsets import Node
 from opsets.errors import InvalidModelError

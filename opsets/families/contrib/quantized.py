@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ir import Builder, Value
-from ir.dtypes import BOOL, FLOAT32, INT32, INTEGERS, DType
+from ir.core.dtypes import BOOL, FLOAT32, INT32, INTEGERS, DType
 from ir.ops.activations import LeakyRelu, Sigmoid
 from ir.ops.quantization import BYTES, require_uniform
 from ir.ops.rules import common_dtype, require_broadcast, require_rank

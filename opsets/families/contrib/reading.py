@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
-from ir import Builder, Value, dtypes
-from ir.dtypes import DType
+from ir import Builder, Value
+from ir.core import dtypes
+from ir.core.dtypes import DType
 from ir.ops.rules import common_dtype, require_shape
 from opsets import Node, translates
 from opsets.engine.registry import Translator

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ir import Builder, Value
-from ir.dtypes import FLOAT32, INT32, INT64
+from ir.core.dtypes import FLOAT32, INT32, INT64
 from ir.ops.control import scan
 from ir.ops.quantization import BYTES
 from ir.ops.recurrent import Activation, Function, Lstm

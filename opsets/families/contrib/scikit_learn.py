@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from ir import Builder, Value, dims
-from ir.dtypes import INT64, STRING
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import SUM
+from ir.core.dtypes import INT64, STRING
 from ir.ops.distances import SquaredDistances
-from ir.ops.reduce import SUM
+from ir.ops.re2 import UnsupportedPatternError
 from ir.ops.rules import require_rank
 from ir.ops.tokens import Tokenize
-from ir.re2 import UnsupportedPatternError
 from opsets import Node
 from opsets.common import positive
 from opsets.errors import InvalidModelError, UnsupportedError

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ir import Builder, Value
-from ir.errors import TypingError
+from ir.core.errors import TypingError
 from ir.ops.control import branch
 from opsets import Node, translates
 from opsets.engine.node import Body

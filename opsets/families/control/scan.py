@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import STRING
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import STRING
 from ir.ops.control import scan
 from ir.ops.rules import require_rank
 from opsets import Node, translates

@@ -9,10 +9,10 @@ from __future__ import annotations
 import numpy as np
 
 from ir import Builder, Value
-from ir.building.emitter import Emitter
-from ir.dtypes import INT64
+from ir.core.combiner import MAX, SUM
+from ir.core.dtypes import INT64
+from ir.core.emitter import Emitter
 from ir.ops.control import scan, while_loop
-from ir.ops.reduce import MAX, SUM
 
 _TOLERANCE = 0.005
 _MOST_SWEEPS = 100

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ir import Builder, MapType, Value, dtypes
-from ir.dtypes import FLOAT32, FLOATS, INT32, INT64, STRING, Array, DType
+from ir import Builder, MapType, Value
+from ir.core import dtypes
+from ir.core.dtypes import FLOAT32, FLOATS, INT32, INT64, STRING, Array, DType
 from ir.ops.lookup import Lookup
 from ir.ops.maps import MapEntries, ZipMaps
 from ir.ops.text_casts import FormatNumber, ParseNumber

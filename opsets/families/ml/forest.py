@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 from attrs import evolve, frozen
 
-from ir import Builder, Value, dims, dtypes
-from ir.dtypes import FLOAT64, INT64, Array, DType
-from ir.ops.reduce import SUM, Combiner
+from ir import Builder, Value
+from ir.core import dims, dtypes
+from ir.core.combiner import SUM, Combiner
+from ir.core.dtypes import FLOAT64, INT64, Array, DType
 from ir.ops.trees import EQUAL, GREATER, LESS, MISSING, OUTCOMES, TreeEnsemble
 from opsets.errors import InvalidModelError
 from opsets.families.ml.tables import as_rows, float_type

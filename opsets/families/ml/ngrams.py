@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import FLOAT32, INT64, STRING, Array
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import SUM
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, INT64, STRING, Array
 from ir.ops.lookup import Lookup
-from ir.ops.reduce import SUM
 from opsets import Node, translates
 from opsets.errors import InvalidModelError
 from opsets.families.ml.tables import (

@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ir import Builder, Value, dims, dtypes
-from ir.dtypes import FLOAT32, FLOATS, Array
-from ir.ops.reduce import MAX, SUM
+from ir import Builder, Value
+from ir.core import dims, dtypes
+from ir.core.combiner import MAX, SUM
+from ir.core.dtypes import FLOAT32, FLOATS, Array
 from ir.ops.rules import require_rank
 from opsets import Node
 from opsets.common import flat

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from ir import Builder, Value
-from ir.dtypes import FLOAT32, INT64, Array
+from ir.core.combiner import MAX
+from ir.core.dtypes import FLOAT32, INT64, Array
 from ir.ops.activations import Sigmoid
-from ir.ops.reduce import MAX
 from ir.ops.softmax import Softmax
 from opsets import Node
 

@@ -8,10 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from ir import Builder, Value
-from ir.dtypes import INT64, Array
+from ir.core.combiner import SUM
+from ir.core.dtypes import INT64, Array
 from ir.ops.activations import Sigmoid
 from ir.ops.distances import SquaredDistances
-from ir.ops.reduce import SUM
 from opsets import Node
 from opsets.errors import InvalidModelError
 from opsets.families.ml.coupling import couple

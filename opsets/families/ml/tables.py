@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ir import Builder, Value, dims, dtypes
-from ir.dtypes import FLOAT32, FLOAT64, INT64, STRING, Array, DType
+from ir import Builder, Value
+from ir.core import dims, dtypes
+from ir.core.dtypes import FLOAT32, FLOAT64, INT64, STRING, Array, DType
 from ir.ops.lookup import Lookup
 from ir.ops.rules import require_rank
 from opsets import Node, translates

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from ir import Builder, Value
-from ir.dtypes import FLOATS, INT64, Array
-from ir.ops.reduce import MAX, MIN, SUM
+from ir.core.combiner import MAX, MIN, SUM
+from ir.core.dtypes import FLOATS, INT64, Array
 from opsets import Node
 from opsets.errors import InvalidModelError
 from opsets.families.ml.forest import MODES, Branches, Forest, Votes

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import DType
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import DType
 from ir.ops.rules import require_shape
 from ir.ops.sampling.deform_conv import DeformConv
 from ir.ops.sampling.filters import Cubic, Filter, Linear, Nearest

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ir import Builder, Value, dtypes
-from ir.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS
+from ir import Builder, Value
+from ir.core import dtypes
+from ir.core.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS
 from opsets.errors import UnsupportedError
 
 _NOISE = 2.0**-21  # the relative error of a weighted sum of a few float32 terms

@@ -8,9 +8,9 @@ from itertools import zip_longest
 from attrs import evolve
 
 from ir import Builder, Value
-from ir.dims import Size
-from ir.dtypes import FLOAT32, FLOAT64
-from ir.ops.rules import normalize_axes
+from ir.core.axes import normalize_axes
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, FLOAT64
 from ir.ops.sampling.alignment import Alignment, Crop
 from ir.ops.sampling.filters import Cubic, Filter, Linear, Nearest
 from ir.ops.sampling.resize import Resize

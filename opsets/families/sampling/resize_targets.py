@@ -11,9 +11,10 @@ from functools import lru_cache
 import numpy as np
 from attrs import frozen
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import FLOAT32, INT64
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, INT64
 from ir.ops.layout import Concat
 from opsets.common import of_length
 

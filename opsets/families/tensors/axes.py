@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ir import Builder, Value, dims
-from ir.dtypes import INT64
-from ir.ops.reduce import PROD, SUM
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import PROD, SUM
+from ir.core.dtypes import INT64
 from opsets import Node, translates
 from opsets.common import axes_mask, constant_integers
 from opsets.errors import InvalidModelError

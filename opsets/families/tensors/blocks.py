@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ir import Builder, Value, dims
-from ir.dims import Size
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
 from ir.ops.rules import require_rank
 from opsets import Node, translates
 from opsets.errors import InvalidModelError

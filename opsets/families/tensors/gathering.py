@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import BOOL, STRING
-from ir.errors import UnknownRankError
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import PROD
+from ir.core.dims import Size
+from ir.core.dtypes import BOOL, STRING
+from ir.core.errors import UnknownRankError
 from ir.ops.elementwise import Add, Not
 from ir.ops.index import Nonzero, TakeAlong
 from ir.ops.layout import Broadcast, Reshape
-from ir.ops.reduce import PROD
 from ir.ops.rules import require_rank, require_shape
 from ir.ops.sizes import Iota
 from opsets import Node, translates

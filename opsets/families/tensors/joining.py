@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ir import Builder, Value, dims
-from ir.dims import Size
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
 from opsets import Node, translates
 from opsets.errors import InvalidModelError
 from opsets.families.tensors.operands import exactly, of_one_rank

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import INT64, STRING, DType
-from ir.ops.rules import normalize_axes, require_rank, require_shape
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.axes import normalize_axes
+from ir.core.dims import Size
+from ir.core.dtypes import INT64, STRING, DType
+from ir.ops.rules import require_rank, require_shape
 from opsets.common import axes_mask, constant_integers, flat
 
 

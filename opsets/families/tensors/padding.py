@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ir import Builder, Value, dims
-from ir.dims import Size
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.axes import normalize_axes
+from ir.core.dims import Size
 from ir.ops.padding import Border, PadMode
-from ir.ops.rules import normalize_axes
 from opsets import Node, translates
 from opsets.families.tensors.operands import (
     as_scalar,

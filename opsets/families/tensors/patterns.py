@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ir import Builder, Value
-from ir.dtypes import INT64
-from ir.ops.rules import normalize_axis, require_rank, require_shape
+from ir.core.axes import normalize_axis
+from ir.core.dtypes import INT64
+from ir.ops.rules import require_rank, require_shape
 from opsets import Node, translates
 from opsets.families.tensors.operands import as_scalar, with_known_rank, zero
 

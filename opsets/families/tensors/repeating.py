@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ir import Builder, Value, dims
-from ir.dims import Size
-from ir.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, NARROW_FLOATS
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
+from ir.core.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, NARROW_FLOATS
 from ir.ops.rules import broadcast_shapes
 from opsets import Node, translates
 from opsets.errors import InvalidModelError

@@ -8,10 +8,11 @@ from typing import Literal, TypeAlias
 
 from attrs import frozen
 
-from ir import Builder, Value, dims
-from ir.dtypes import BOOL, FLOATS, INT64, NUMBERS, STRING
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.combiner import MAX, MIN, PROD, SUM, Combiner
+from ir.core.dtypes import BOOL, FLOATS, INT64, NUMBERS, STRING
 from ir.ops.index import PutAlong, TakeAlong
-from ir.ops.reduce import MAX, MIN, PROD, SUM, Combiner
 from ir.ops.rules import replaced, require_rank, require_shape
 from opsets import Node, translates
 from opsets.common import in_float32

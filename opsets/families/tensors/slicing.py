@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from ir import Builder, Value, dims
-from ir.dims import Size
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.dims import Size
 from opsets import Node, translates
 from opsets.common import constant_integers
 from opsets.families.tensors.operands import as_vector, exactly, per_axis

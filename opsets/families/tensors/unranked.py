@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ir import Builder, Value, dims
-from ir.ops.reduce import PROD
-from ir.ops.rules import normalize_axis
+from ir import Builder, Value
+from ir.core import dims
+from ir.core.axes import normalize_axis
+from ir.core.combiner import PROD
 
 
 def along_axis(b: Builder, x: Value, axis: int, work: Callable[[Value, int], Value]) -> Value:

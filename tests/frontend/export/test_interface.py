@@ -10,8 +10,8 @@ from attrs import frozen
 import frontend
 import ir
 from frontend.export.table import EXPANSIONS, SPELLINGS
+from ir.core.combiner import MAX
 from ir.ops.control import branch, scan
-from ir.ops.reduce import MAX
 from tests.support import from_text, onnxruntime_outputs
 from tests.support.exporting import check_export, operators, traced, written
 

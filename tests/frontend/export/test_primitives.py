@@ -8,12 +8,12 @@ import pytest
 
 import frontend
 import ir
-from ir import dims
+from ir.core import dims
+from ir.core.combiner import MAX, MIN, PROD, SUM
 from ir.ops.conv import Conv
 from ir.ops.modulo import Mod
 from ir.ops.pool import ReduceWindow
 from ir.ops.random import RandomUniform
-from ir.ops.reduce import MAX, MIN, PROD, SUM
 from tests.support import from_text, onnxruntime_outputs
 from tests.support.exporting import check_export, operators, traced, written
 

@@ -1,0 +1,160 @@
+"""What an op is, and the two ops that start a graph."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from attrs import field, frozen
+
+from ir.core.dims import Size
+from ir.core.dtypes import Array
+from ir.core.mapped import Portable
+from ir.core.types import TensorType, Type
+
+BUILT_IN: dict[str, type[Op]] = {}
+"""The classes of ``ir.ops``, and their bases, by name."""
+
+
+@frozen
+class Op:
+    """A primitive: its attributes are fields, and its rules are methods.
+
+    Every rule takes the operands as positional arguments. A rule gives a single result as it is,
+    and any other number of results as a tuple. ``b`` is an ``Emitter``.
+    """
+
+    name: ClassVar[str]
+    """The class name in snake case."""
+
+    widens: ClassVar[bool] = False
+    """The kernel and the decomposition see narrow floats as float32; results are rounded once."""
+
+    pure: ClassVar[bool] = True
+    """False for a random op, which is never folded or merged."""
+
+    expands: ClassVar[bool] = False
+    """True for an op that unpacks compact data, which is folded only if the result is small."""
+
+    only_moves: ClassVar[bool] = False
+    """True if ``follow`` moves elements without looking at them, and so serves any dtype."""
+
+    guards: ClassVar[bool] = False
+    """True for an op that must run although nothing reads it."""
+
+    size_operands: ClassVar[tuple[int, ...]] = ()
+    """The positions of the operands that hold sizes, which an ``Executor`` passes as plain ints."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in cls.__dict__:
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        # Backends and passes know an op by its name, and would take one for the other.
+        if not cls.is_built_in() and cls.name in BUILT_IN:
+            raise TypeError(
+                f"{cls.name!r} is the name of a built-in op; "
+                f'give {cls.__name__} another, as in name = "my_{cls.name}"'
+            )
+        if cls.__module__.startswith("ir.ops."):
+            BUILT_IN[cls.name] = cls
+
+    def infer(self, b: Any, *operands: Any, **_: Any) -> Type | tuple[Type, ...]:
+        """The result types, given the operand values. Demands on sizes go to ``b.require``."""
+        raise NotImplementedError(f"{self.name} has no type rule")
+
+    def evaluate(self, *operands: Any, **_: Any) -> Any:
+        """The op's definition in NumPy. It never writes to an operand, and may return a view."""
+        raise NotImplementedError(f"{self.name} has no kernel")
+
+    def simplify(self, b: Any, *operands: Any, **_: Any) -> Any:
+        """Values that are exactly the results and are cheaper to get, if there are any."""
+        return None
+
+    def follow(self, *operands: Any, **_: Any) -> Array | Size | None:
+        """The kernel on small integer tensors whose elements are formulas, as object arrays."""
+        return None
+
+    def batch(self, b: Any, *operands: Any, **_: Any) -> Any:
+        """The op on a whole batch. Its operands are ``Batched``; if it is pure, not all are shared.
+
+        None leaves the work to the decomposition or, last of all, to a loop over the samples.
+        """
+        return None
+
+    def flops(self, operands: Sequence[Any], results: Sequence[Any]) -> Size:
+        """Arithmetic operations in one run; a multiply-add counts as two."""
+        return 0
+
+    @property
+    def subgraphs(self) -> tuple[Any, ...]:
+        return ()
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("ir.")
+
+    @classmethod
+    def defines(cls, rule: str) -> bool:
+        """Whether the op has a rule of its own by that name."""
+        return getattr(cls, rule) is not getattr(Op, rule)
+
+
+class Composite(Op):
+    """An op that can be spelled in simpler ones. Without a kernel, that is how it is run."""
+
+    def decompose(self, b: Any, *operands: Any, **_: Any) -> Any:
+        raise NotImplementedError(f"{self.name} has no decomposition")
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written to."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@frozen(eq=False)
+class Input(Op):
+    """A value that the caller feeds. ``default`` stands in if the feed is left out."""
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    default: Array | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Input, (None if self.default is None else Portable(self.default),)
+
+
+@frozen(eq=False)
+class Constant(Op):
+    """A tensor that is known when the graph is built."""
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    array: Array = field(converter=read_only)
+
+    def infer(self, b: Any) -> Type:
+        return TensorType.of(self.array)
+
+    def evaluate(self) -> Array:
+        return self.array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Constant, (Portable(self.array),)
+
+
+def built_in(name: str, /, *attributes: Any, **named: Any) -> Op:
+    return BUILT_IN[name](*attributes, **named)
+
+
+def derived_from(base: type[Op]) -> list[type[Op]]:
+    """Every op class below ``base``: the built-in ones, and those that users have defined."""
+    return [below for op in base.__subclasses__() for below in (op, *derived_from(op))]
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    """A rule's results, however many there are."""
+    return results if isinstance(results, tuple) else (results,)

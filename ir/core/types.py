@@ -1,0 +1,111 @@
+"""The static types of values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+from attrs import evolve, field, frozen
+
+from ir.core import dims, dtypes
+from ir.core.dims import Size
+from ir.core.dtypes import Array, DType
+
+Shape: TypeAlias = tuple[Size, ...]
+
+VARYING = dims.element("?")
+"""A size with no formula. It stays inside containers; a tensor gets a fresh symbol for it."""
+
+
+def _as_shape(sizes: Iterable[Size | None] | None) -> Shape | None:
+    return None if sizes is None else tuple([VARYING if size is None else size for size in sizes])
+
+
+def spell_shape(shape: Iterable[Size] | None) -> str:
+    return "[...]" if shape is None else f"[{', '.join(map(str, shape))}]"
+
+
+@frozen
+class TensorType:
+    """A dense tensor. ``shape`` is None if even the rank is unknown.
+
+    In a type rule, a size may be given as None: the data decides it, and it gets a fresh symbol.
+    """
+
+    dtype: DType = field(converter=dtypes.as_dtype)
+    shape: Shape | None = field(converter=_as_shape)
+
+    @staticmethod
+    def of(array: Array) -> TensorType:
+        return TensorType(array.dtype, array.shape)
+
+    @property
+    def static_shape(self) -> tuple[int, ...] | None:
+        """The shape, if it is all numbers."""
+        if self.shape is None:
+            return None
+        numbers = tuple(size for size in self.shape if isinstance(size, int))
+        return numbers if len(numbers) == len(self.shape) else None
+
+    @property
+    def static_size(self) -> int | None:
+        shape = self.static_shape
+        return None if shape is None else math.prod(shape)
+
+    def __str__(self) -> str:
+        return dtypes.spell(self.dtype) + ("" if self.shape == () else spell_shape(self.shape))
+
+
+@frozen
+class _Container:
+    element: Type
+
+    @property
+    def dtype(self) -> DType:
+        """The dtype of the tensors inside."""
+        return self.element.dtype
+
+    @property
+    def shape(self) -> None:
+        """A container has no shape of its own."""
+
+
+@frozen
+class SequenceType(_Container):
+    """A list. What ``element`` says is true of every item."""
+
+    length: Size = VARYING
+
+    def __str__(self) -> str:
+        return f"seq({self.element})" + ("" if self.length == VARYING else f"[{self.length}]")
+
+
+@frozen
+class OptionalType(_Container):
+    """An ``element``, or None."""
+
+    def __str__(self) -> str:
+        return f"optional({self.element})"
+
+
+@frozen
+class MapType(_Container):
+    """A dict from integers or strings to ``element``."""
+
+    key: DType
+
+    def __str__(self) -> str:
+        return f"map({dtypes.spell(self.key)}, {self.element})"
+
+
+Type: TypeAlias = TensorType | SequenceType | OptionalType | MapType
+
+
+def map_sizes(type: Type, change: Callable[[Size], Size]) -> Type:
+    """The type with each size in it changed, those inside containers included."""
+    if isinstance(type, TensorType):
+        return type if type.shape is None else TensorType(type.dtype, map(change, type.shape))
+    if isinstance(type, SequenceType):
+        type = evolve(type, length=change(type.length))
+    return evolve(type, element=map_sizes(type.element, change))

@@ -1,0 +1,1 @@
+"""Running a graph, on NumPy or on a backend's kernels."""

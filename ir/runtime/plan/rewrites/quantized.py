@@ -1,0 +1,129 @@
+"""Quantized arithmetic, done exactly on whole numbers that stay in float32."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ir.core import dtypes
+from ir.core.dtypes import FLOAT32, INT32, INT64, Array
+from ir.core.graph import Node, Value
+from ir.core.types import TensorType
+from ir.ops.convert import Cast
+from ir.ops.elementwise import Add, Mul
+from ir.ops.quantization import BYTES, Dequantize, IntegerMatmul, Quantize
+from ir.runtime.plan.draft import Draft, is_large_float, is_small
+from ir.runtime.plan.memory import empty
+from ir.runtime.plan.rewrites.weights import linear
+from ir.runtime.plan.steps import Fused
+
+_EXACT_UP_TO = 2**24
+_BYTE_RANGE = 255
+
+
+class Centred(Fused):
+    """``x - zero`` in float32."""
+
+    def evaluate(self, x: Array, zero: Array) -> Any:
+        result = x.astype(FLOAT32)
+        if zero.any():
+            result -= zero.astype(FLOAT32)
+        return result
+
+
+class QuantizeCentred(Fused):
+    """``quantize(x, scale, zero) - zero`` in float32, for one scale. A zero may be negative."""
+
+    keeps_layout = True
+
+    def evaluate(self, x: Array, scale: Array, zero: Array) -> Any:
+        low, high = (limit - int(zero) for limit in dtypes.finite_range(zero.dtype))
+        result = np.divide(x, scale, empty(x.shape, FLOAT32) if x.flags.c_contiguous else None)
+        np.rint(result, result)
+        least, greatest = result.min(initial=0), result.max(initial=0)
+        if not low <= least <= greatest <= high:
+            result.clip(low, high, result)
+            if np.isnan(least):
+                result[np.isnan(result)] = low
+        return result
+
+
+class ExactDepth(Fused):
+    """How many rows of centred weights can be multiplied by centred bytes and summed exactly.
+
+    The bytes span 255 and include 0. So however BLAS orders a sum, no part of it exceeds 255 times
+    the total of a column's positive weights, or of its negative ones.
+    """
+
+    def evaluate(self, weights: Array) -> Any:
+        magnitudes, pieces = np.abs(weights), 1
+        while True:
+            depth = math.ceil(len(weights) / pieces)
+            runs = (slice(start, start + depth) for start in range(0, len(weights), depth))
+            twice = max((magnitudes[r].sum(0) + abs(weights[r].sum(0))).max() for r in runs)
+            excess = _BYTE_RANGE * float(twice) / 2 / _EXACT_UP_TO
+            if excess <= 1:
+                return depth
+            pieces = max(pieces + 1, math.ceil(pieces * excess))
+
+
+class ExactProduct(Fused):
+    """The int32 product of centred bytes. A product of one piece is left in float32."""
+
+    def evaluate(self, x: Array, weights: Array, depth: Array) -> Any:
+        rows, step = x.reshape(-1, len(weights)), int(depth)
+        total = linear(rows[:, :step], weights[:step])
+        for start in range(step, len(weights), step):
+            piece = rows[:, start : start + step] @ weights[start : start + step]
+            total = total.astype(INT32, copy=False) + piece.astype(INT32)
+        return total.reshape(*x.shape[:-1], weights.shape[1])
+
+
+def product_as_integer(draft: Draft, node: Node) -> Value | None:
+    return _product(draft, node, node.outputs[0])
+
+
+def product_as_float(draft: Draft, node: Node) -> Value | None:
+    (product,) = node.inputs
+    if node.op != Cast(FLOAT32) or not draft.operands_of(product, IntegerMatmul):
+        return None
+    return _product(draft, product.producer, node.outputs[0])
+
+
+def _product(draft: Draft, node: Node, result: Value) -> Value | None:
+    x, w, x_zero, w_zero = node.inputs
+    if w.rank != 2 or is_small(w) or max(x_zero.rank - x.rank, w_zero.rank - 2) > 0:
+        return None
+    weights = draft.kept(Centred(), w, w_zero, type=TensorType(FLOAT32, w.shape))
+    if weights is None:
+        return None
+    depth = draft.shared(ExactDepth(), weights, type=TensorType(INT64, ()))
+    return draft.emit(ExactProduct(), _centred(draft, x, x_zero), weights, depth, type=result.type)
+
+
+def _centred(draft: Draft, x: Value, zero: Value) -> Value:
+    type = TensorType(FLOAT32, x.shape)
+    if _is_quantized_about(x, zero):
+        return draft.shared(QuantizeCentred(), *x.producer.inputs, type=type)
+    return draft.shared(Centred(), x, zero, type=type)
+
+
+def _is_quantized_about(x: Value, zero: Value) -> bool:
+    op = x.producer.op
+    if type(op) is not Quantize or op.axis is not None or x.dtype not in BYTES:
+        return False
+    real, _, own_zero = x.producer.inputs
+    return own_zero is zero and real.dtype == FLOAT32 and is_large_float(real)
+
+
+def round_trip(draft: Draft, node: Node) -> Value | None:
+    """``dequantize(quantize(x))``, with which a QDQ model follows every operator."""
+    x, scale, zero = node.inputs
+    if node.op != Dequantize() or scale.dtype != FLOAT32 or not _is_quantized_about(x, zero):
+        return None
+    type = node.outputs[0].type
+    positive_zero = draft.constant(np.zeros((), FLOAT32))
+    whole = draft.emit(Add(), _centred(draft, x, zero), positive_zero, type=type)
+    return draft.emit(Mul(), whole, scale, type=type)

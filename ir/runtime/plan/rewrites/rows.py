@@ -1,0 +1,146 @@
+"""Ops along the last axis. NumPy's reductions are slow on short rows, and dot products are not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from ir.core.dtypes import Array
+from ir.core.graph import Node, Value
+from ir.ops.elementwise import Eq, Mul, Not, Pow
+from ir.ops.normalization import Normalize, RmsNorm
+from ir.ops.reduce import Mean
+from ir.ops.softmax import Softmax
+from ir.runtime.plan import chain
+from ir.runtime.plan.draft import Draft, is_large_float, scalar
+from ir.runtime.plan.memory import empty
+from ir.runtime.plan.rewrites.arithmetic import whole_power
+from ir.runtime.plan.steps import Fused
+
+_LONGEST_ROW = 8192
+"""In a longer row a dot product drifts more than NumPy's pairwise sum does."""
+
+_LEAST_TOTAL = 2.0**-23
+"""Divided by this, what ``exp`` lost to underflow is still less than any normal float."""
+
+
+def _has_short_rows(x: Array) -> bool:
+    return x.size > 0 and x.shape[-1] <= _LONGEST_ROW and x.strides[-1] == x.itemsize
+
+
+def _row_blocks(x: Array, result: Array) -> Iterator[tuple[Array, Array]]:
+    rows, out = x.reshape(-1, x.shape[-1]), result.reshape(-1, x.shape[-1])
+    step = max(1, chain.CACHED // 2 // x.shape[-1])
+    for start in range(0, len(rows), step):
+        yield rows[start : start + step], out[start : start + step]
+
+
+def _sums(x: Array, weights: Array | None = None) -> Any:
+    """Unlike one matrix-vector product, a dot product for each row gives equal rows equal sums."""
+    return np.vecdot(x, np.ones(x.shape[-1], x.dtype) if weights is None else weights)[..., None]
+
+
+@frozen
+class RowMean(Fused):
+    """The mean of each row, or of its squares."""
+
+    squares: bool
+    keepdims: bool
+
+    def evaluate(self, x: Array) -> Any:
+        if not _has_short_rows(x):
+            return Mean((x.ndim - 1,), self.keepdims).evaluate(x * x if self.squares else x)
+        means = _sums(x, x if self.squares else None) / x.shape[-1]
+        return means if self.keepdims else means[..., 0]
+
+
+def mean(draft: Draft, node: Node) -> Value | None:
+    (x,), op = node.inputs, node.op
+    assert isinstance(op, Mean)
+    if not is_large_float(x) or op.axes != (x.rank - 1,):
+        return None
+    factors = draft.operands_of(x, Mul)
+    squares = bool(factors) and factors[0] is factors[1]
+    squares |= bool(draft.operands_of(x, Pow)) and whole_power(x.producer) == 2
+    operand = x.producer.inputs[0] if squares else x
+    return draft.emit(RowMean(squares, op.keepdims), operand, type=node.outputs[0].type)
+
+
+@frozen
+class RowNorm(Fused):
+    """``plain`` over the last axis, with vectors for its scale and any bias."""
+
+    plain: Normalize | RmsNorm
+
+    def evaluate(self, x: Array, scale: Array, *bias: Array) -> Any:
+        if not _has_short_rows(x):
+            return self.plain.evaluate(x, scale, *bias)
+        result, width = empty(x.shape, x.dtype), x.shape[-1]
+        for rows, out in _row_blocks(x, result):
+            if isinstance(self.plain, Normalize):
+                rows = np.subtract(rows, _sums(rows) / width, out)
+            np.multiply(rows, 1 / np.sqrt(_sums(rows, rows) / width + self.plain.epsilon), out)
+            out *= scale
+            if bias:
+                out += bias[0]
+        return result
+
+
+def normalize(draft: Draft, node: Node) -> Value | None:
+    (x, *affine), op = node.inputs, node.op
+    assert isinstance(op, Normalize | RmsNorm)
+    if not is_large_float(x) or op.axis != x.rank - 1 or any(v.rank > 1 for v in affine):
+        return None
+    return draft.emit(RowNorm(op), *node.inputs, type=x.type)
+
+
+@frozen
+class RowSoftmax(Fused):
+    """Softmax of each row. The peak is subtracted only in rows where ``exp`` leaves its range."""
+
+    nan_to: float | None = None
+
+    def evaluate(self, x: Array) -> Any:
+        if not _has_short_rows(x):
+            return self._by_definition(x)
+        result = empty(x.shape, x.dtype)
+        for rows, out in _row_blocks(x, result):
+            totals = _sums(np.exp(rows, out))
+            out /= totals
+            sound = (totals >= _LEAST_TOTAL) & (totals < np.inf)
+            if not sound.all():
+                redone = np.flatnonzero(~sound)
+                out[redone] = self._by_definition(rows[redone])
+        return result
+
+    def _by_definition(self, x: Array) -> Any:
+        result = Softmax(x.ndim - 1).evaluate(x)
+        if self.nan_to is not None:
+            result[np.isnan(result)] = self.nan_to
+        return result
+
+
+def _is_row_softmax(node: Node) -> bool:
+    x = node.inputs[0]
+    return is_large_float(x) and node.op == Softmax(x.rank - 1)
+
+
+def softmax(draft: Draft, node: Node) -> Value | None:
+    (x,) = node.inputs
+    return draft.emit(RowSoftmax(), x, type=x.type) if _is_row_softmax(node) else None
+
+
+def softmax_without_nan(draft: Draft, node: Node) -> Value | None:
+    """``select(p != p, number, p)``, which is how exporters clear the rows that are all masked."""
+    condition, fill, p = node.inputs
+    negated = draft.operands_of(condition, Not)
+    if not negated or draft.operands_of(negated[0], Eq) != (p, p) or scalar(fill) is None:
+        return None
+    if not draft.operands_of(p, Softmax, uses=3) or not _is_row_softmax(p.producer):
+        return None
+    if p.type != node.outputs[0].type:
+        return None
+    return draft.emit(RowSoftmax(scalar(fill)), *p.producer.inputs, type=p.type)
