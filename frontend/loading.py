@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import mmap
 import os
 from collections.abc import Callable
@@ -51,7 +52,7 @@ def load(model: Model) -> tuple[ModelProto, Path | None]:
     if path.is_dir():
         raise InvalidModelError(f"{source} is a folder; name the model file inside it")
     if path.suffix.lower() in _TEXT_PARSERS:
-        return _parse_text(path, source), path.absolute()
+        return parse_text(path.read_bytes(), path), path.absolute()
     with path.open("rb") as file:
         if os.fstat(file.fileno()).st_size == 0:  # nothing to map: it is empty, or a pipe
             return _parse_binary(memoryview(file.read()), source), path.absolute()
@@ -75,10 +76,14 @@ def _parse_binary(data: memoryview, source: str) -> ModelProto:
     raise InvalidModelError(f"{source} is not an ONNX model: {cause}")
 
 
-def _parse_text(path: Path, source: str) -> ModelProto:
+def parse_text(content: bytes, path: Path) -> ModelProto:
+    """The model that a file of this name and content holds."""
+    source = repr(str(path))
     invalid = f"{source} is not an ONNX model in the text format of {path.suffix} files"
     try:
-        proto = _TEXT_PARSERS[path.suffix.lower()](path.read_text("utf-8-sig"))
+        proto = _TEXT_PARSERS[path.suffix.lower()](
+            io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+        )
     except UnicodeDecodeError:
         raise InvalidModelError(f"{invalid}: it is not UTF-8 text") from None
     except (*_TEXT_ERRORS, IndexError, RuntimeError, ValueError) as error:

@@ -15,9 +15,10 @@ from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, numpy_help
 
 import ir
 from frontend.cli.terminal import UsageError
-from frontend.files import atomic_write, require_folder
+from frontend.files import atomic_write
 from ir.core import dtypes
 from ir.core.dtypes import Array
+from opsets.engine.external import external_files
 
 _DAMAGE = (ValueError, TypeError, EOFError, KeyError, DecodeError, zipfile.BadZipFile, zlib.error)
 
@@ -63,10 +64,21 @@ def read_value(path: Path, type: ir.Type) -> Any:
 
 def stored_name(path: Path) -> str:
     """The name inside a .pb file, if it is a tensor's and has one."""
+    return _stored_tensor(path).name
+
+
+def files_behind(path: Path) -> Iterator[Path]:
+    """The file, and the one that its tensor's data is in, if that is another."""
+    yield path
+    if path.is_file():  # a pipe can be read only once
+        yield from external_files(_stored_tensor(path), path.parent)
+
+
+def _stored_tensor(path: Path) -> TensorProto:
     try:
-        return TensorProto.FromString(path.read_bytes()).name if suffix_of(path) == ".pb" else ""
+        return TensorProto.FromString(path.read_bytes() if suffix_of(path) == ".pb" else b"")
     except DecodeError:
-        return ""
+        return TensorProto()
 
 
 @contextmanager
@@ -79,13 +91,12 @@ def _reading(path: Path, expected: str) -> Iterator[None]:
         raise UsageError(f"{path} cannot be read as {expected}: {cause}") from None
 
 
-def check_destination(path: Path, types: Mapping[str, ir.Type]) -> None:
+def check_format(path: Path, types: Mapping[str, ir.Type]) -> None:
     """Refuse, before any work, a file that cannot hold values of these types."""
     one_tensor = [isinstance(type, ir.TensorType) for type in types.values()] == [True]
     if suffix_of(path) != ".npz" and not one_tensor:
         found = ", ".join(f"{name!r} ({type})" for name, type in types.items())
         raise UsageError(f"{path} can hold one tensor, but the outputs are {found}; use .npz")
-    require_folder(path)
 
 
 def write_values(path: Path, values: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ from attrs import frozen
 
 import ir
 from frontend.cli import data_files
+from frontend.cli.destinations import FilesRead
 from frontend.cli.options import Dims, ModelOptions, Policy, parse_dims, split_name
 from frontend.cli.random_feeds import choose_sizes, random_value
 from frontend.cli.terminal import UsageError, flag_hint, say
@@ -42,6 +43,11 @@ class FeedOptions:
     ] = False
     dim: Dims = None
     seed: Annotated[int, typer.Option(min=0, help="The seed of random inputs.")] = 0
+
+    def files_read(self) -> FilesRead:
+        for _, text in map(split_name, self.inputs or ()):
+            for path in data_files.files_behind(Path(text)):
+                yield path, "holds an input"
 
     def feeds_for(self, graph: ir.Graph, source: ModelOptions) -> dict[str, Any]:
         narrow = source.unsupported_dtypes is Policy.FLOAT32

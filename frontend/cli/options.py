@@ -17,9 +17,12 @@ import typer
 
 import frontend
 import ir
-from frontend.cli.data_files import read_array
+from frontend.cli.data_files import files_behind, read_array
+from frontend.cli.destinations import FilesRead
 from frontend.cli.terminal import UsageError
+from frontend.loading import load
 from frontend.requirements import input_symbols
+from opsets.engine.external import external_files
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX model file.")]
 ShapeFlags = Annotated[
@@ -91,6 +94,15 @@ class ModelOptions:
         Policy, typer.Option(help="What to do about double and bfloat16.")
     ] = Policy.REJECT
 
+    def files_read(self) -> FilesRead:
+        yield self.model, "is the input model"
+        if self.model.is_file():  # a pipe can be read only once
+            for path in external_files(load(self.model)[0], self.model.parent):
+                yield path, "holds the input model's weights"
+        for _, text in map(split_name, self.constant or ()):
+            for path in files_behind(Path(text)) if _names_a_file(text) else ():
+                yield path, "holds a --constant"
+
     def convert(self) -> ir.Graph:
         return frontend.convert(
             self.model,
@@ -153,7 +165,7 @@ def _parse_constant(argument: str) -> tuple[str, Any]:
     name, text = split_name(argument)
     if name is None:
         raise UsageError(f"--constant takes an input and a value, as in k=3, not {argument!r}")
-    if Path(text).suffix.lower() in (".npy", ".pb"):
+    if _names_a_file(text):
         return name, read_array(Path(text))
     try:
         return name, json.loads(text)
@@ -161,3 +173,7 @@ def _parse_constant(argument: str) -> tuple[str, Any]:
         raise UsageError(
             f"--constant {name}: {text!r} is neither JSON, such as [0,2], nor a .npy or .pb file"
         ) from None
+
+
+def _names_a_file(constant: str) -> bool:
+    return Path(constant).suffix.lower() in (".npy", ".pb")

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import filecmp
+import gc
 import os
 import tempfile
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper, serialization
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from frontend.export.model import Unweighted
+from frontend.export.serializing import serialize
 from frontend.files import atomic_write
 from ir.core.dtypes import STRING, Array
 
@@ -66,18 +70,32 @@ def save(
             model, data = _with_data_file(unweighted, trial, path.parent)
         else:
             model, data = with_weights(unweighted), None
-        registry = serialization.registry
-        format = registry.get_format_from_file_extension(path.suffix.lower()) or "protobuf"
-        content = registry.get(format).serialize_proto(model)
+        content = serialize(model, path)
         if approve:
             trial.write_bytes(content)
-            approve(trial)
+            with _unmapping():
+                approve(trial)
         with atomic_write(path) as file:
             file.write(content)
             file.flush()
-            if data:
+            if data and not path.with_name(data.name).exists():
                 data.replace(path.with_name(data.name))
     return model
+
+
+@contextmanager
+def _unmapping() -> Iterator[None]:
+    """Close the maps that the block made: Windows neither moves nor deletes a mapped file."""
+    try:
+        yield
+    except BaseException as error:
+        cause: BaseException | None = error
+        while cause:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
+        raise
+    finally:
+        gc.collect()  # a graph has cycles, so its weights outlive the last reference to it
 
 
 def _with_data_file(unweighted: Unweighted, trial: Path, home: Path) -> tuple[ModelProto, Path]:
@@ -94,4 +112,8 @@ def _with_data_file(unweighted: Unweighted, trial: Path, home: Path) -> tuple[Mo
 
 
 def _is_free(place: Path, data: Path) -> bool:
-    return not os.path.lexists(place) or (place.is_file() and filecmp.cmp(place, data, False))
+    """A file of the same bytes serves as it is, but not a link: ONNX's loader refuses those."""
+    if not os.path.lexists(place):
+        return True
+    is_link = place.is_symlink() or place.stat().st_nlink > 1
+    return not is_link and filecmp.cmp(place, data, shallow=False)

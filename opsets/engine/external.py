@@ -1,15 +1,36 @@
-"""Finding a tensor's external data, which may only be in the model's own folder."""
+"""Finding a tensor's external data, which may only be in the model's own folder or its cache."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
+from google.protobuf.message import Message
 from onnx import TensorProto
 
 from ir.core.dtypes import Array
 from ir.core.errors import Hint
 from ir.core.mapped import map_bytes
 from opsets.errors import InvalidModelError
+
+
+def tensors_in(message: Message) -> Iterator[TensorProto]:
+    """Every tensor, wherever in a model it is."""
+    if isinstance(message, TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for item in [value] if isinstance(value, Message) else value:
+                yield from tensors_in(item)
+
+
+def external_files(message: Message, folder: Path) -> set[Path]:
+    """The data files that a model or a tensor in ``folder`` names, whether or not they exist."""
+    entries = (entry for tensor in tensors_in(message) for entry in tensor.external_data)
+    locations = {str(entry.value) for entry in entries if entry.key == "location"}
+    return {folder.joinpath(*PureWindowsPath(location).parts) for location in locations}
 
 
 def external_bytes(tensor: TensorProto, needed: int, model_path: Path | None) -> Array:
@@ -55,10 +76,30 @@ def _locate(location: str, model_path: Path) -> Path:
         path = model_path.parent.joinpath(*relative.parts).resolve(strict=True)
     except RuntimeError:
         raise InvalidModelError(f"its data file {location!r} is a loop of links") from None
-    # In a Hugging Face cache, the model and its data are both links into one other folder.
-    beside_the_real_model = path.parent == model_path.resolve().parent
-    if not (path.is_relative_to(model_path.parent.resolve()) or beside_the_real_model):
+    if not (
+        path.is_relative_to(model_path.parent.resolve())
+        or path.parent == model_path.resolve().parent
+        or any(_is_blob_of(repository, path) for repository in _cached_repositories(model_path))
+    ):
         raise outside
     if not path.is_file():
         raise InvalidModelError(f"its data file {location!r} is not a regular file")
     return path
+
+
+def _cached_repositories(model_path: Path) -> Iterator[Path]:
+    """Each ``<cache>/models--<name>`` of Hugging Face's whose snapshot the model is or links to."""
+    folder = model_path.parent.resolve()
+    for parent in folder.parents:
+        if parent.name == "snapshots" and re.fullmatch(r"[a-z]+s--.+", parent.parent.name):
+            yield parent.parent
+    if model_path.is_symlink():
+        yield from _cached_repositories(folder / model_path.readlink())
+
+
+def _is_blob_of(repository: Path, path: Path) -> bool:
+    """A blob is in the repository's own store, or in the one that the whole cache shares."""
+    is_shared = path.parent.parent == repository.parent / "blobs" and re.fullmatch(
+        r"[0-9a-f]{2}/[0-9a-f]+", f"{path.parent.name}/{path.name}"
+    )
+    return bool(is_shared) or path.parent == repository / "blobs"

@@ -1,3 +1,5 @@
+import hashlib
+import itertools
 import os
 import pickle
 import tracemalloc
@@ -116,3 +118,58 @@ def test_the_hugging_face_cache(tmp_path):
     (snapshot / "model.onnx").symlink_to("../../blobs/aaa")
     (snapshot / "model.onnx_data").symlink_to("../../blobs/bbb")
     np.testing.assert_array_equal(weight_of(snapshot / "model.onnx"), WEIGHT)
+
+
+def cached(cache, name, content, layout):
+    """Store a file as huggingface_hub does: a copy, a link to a blob, or one to a shared blob."""
+    repository, digest = cache / "models--org--name", hashlib.sha256(content).hexdigest()
+    path = repository / "snapshots/1234/onnx" / name
+    chain = [path, repository / "blobs" / digest, cache / "blobs" / digest[:2] / digest]
+    chain = chain[: LAYOUTS.index(layout) + 1]
+    for file in chain:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    for link, target in itertools.pairwise(chain):
+        link.symlink_to(os.path.relpath(target, link.parent))
+    chain[-1].write_bytes(content)
+    return path
+
+
+LAYOUTS = ["copy", "blob", "shared"]
+
+
+@pytest.mark.parametrize("of_data", LAYOUTS)
+@pytest.mark.parametrize("of_model", LAYOUTS)
+def test_every_layout_of_the_cache(tmp_path, of_model, of_data):
+    content = save(tmp_path / "source.onnx", "w").read_bytes()
+    model = cached(tmp_path / "hub", "model.onnx", content, of_model)
+    data = cached(tmp_path / "hub", "w", WEIGHT.tobytes(), of_data)
+    (tmp_path / "moved").symlink_to(tmp_path / "hub")
+    for path in (model, tmp_path / "moved" / model.relative_to(tmp_path / "hub")):
+        np.testing.assert_array_equal(weight_of(path), WEIGHT)
+    if of_data != "copy":
+        (tmp_path / "mine").mkdir()
+        for file in (model, data):
+            (tmp_path / "mine" / file.name).symlink_to(file)
+        np.testing.assert_array_equal(weight_of(tmp_path / "mine/model.onnx"), WEIGHT)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "token",
+        "hub/token",
+        "hub/blobs/abcd",
+        "hub/blobs/zz/abcd",
+        "hub/blobs/ab/abcd.refs",
+        "hub/models--org--other/blobs/abcd",
+        "other/blobs/ab/abcd",
+    ],
+)
+def test_a_link_from_the_cache_to_anywhere_else_is_refused(tmp_path, target):
+    content = save(tmp_path / "source.onnx", "w").read_bytes()
+    model = cached(tmp_path / "hub", "model.onnx", content, "shared")
+    (tmp_path / target).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / target).write_bytes(WEIGHT.tobytes())
+    model.with_name("w").symlink_to(tmp_path / target)
+    with pytest.raises(frontend.InvalidModelError, match="outside the model's folder"):
+        frontend.convert(model)

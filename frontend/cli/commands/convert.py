@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from google.protobuf.message import Message
-from onnx import TensorProto
 
 import ir
+from frontend.cli.destinations import check_destination
 from frontend.cli.feeds import FeedOptions
 from frontend.cli.options import Keep, ModelOptions
 from frontend.cli.terminal import UsageError, counted, say, say_table
 from frontend.cli.verifying import Resizing, verify_file
 from frontend.export.model import assemble
 from frontend.export.storage import save
-from frontend.loading import load
 from ir.formats.text import quoted
+from opsets.engine.external import external_files
 
 
 def convert(
@@ -62,7 +59,7 @@ def convert(
         if given and not present:
             raise UsageError(f"{flags} {needed}")
     settings = list(map(_parse_setting, set_dim or ()))
-    _check_destination(out, source.model)
+    check_destination(out, source.files_read(), feeding.files_read())
 
     graph, resizings = source.convert(), []
     for index, size in settings:
@@ -76,7 +73,7 @@ def convert(
     ports = [("input", graph.inputs), ("output", graph.outputs)]
     rows = ((kind, quoted(n), x.type) for kind, values in ports for n, x in values.items())
     say_table(("", "name", "type"), rows)
-    files = [str(out), *(str(out.with_name(name)) for name in set(_data_files(model)))]
+    files = map(str, [out, *external_files(model, out.parent)])
     nodes = counted(len(model.graph.node), "node")
     say(f"wrote {' and '.join(files)}: opset {model.opset_import[0].version}, {nodes}")
 
@@ -92,30 +89,3 @@ def _parse_choice(argument: str, index: int, graph: ir.Graph) -> tuple[str, int]
     return (
         (match[1], int(match[2])) if match and argument not in graph.inputs else (argument, index)
     )
-
-
-def _check_destination(out: Path, model: Path) -> None:
-    """OUT must not be the model or one of its data files, under any name."""
-    if out.is_dir():
-        raise UsageError(f"{out} is a folder; name the file to write")
-    if not out.parent.is_dir():
-        raise UsageError(f"{out} cannot be written, since there is no folder {out.parent}")
-    if not out.is_file():
-        return
-    if out.samefile(model):
-        raise UsageError(f"{out} is the input model; write to another file")
-    for name in set(_data_files(load(model)[0])) if model.is_file() else ():
-        data = model.parent / name.replace("\\", "/")
-        if os.path.exists(data) and out.samefile(data):
-            raise UsageError(f"{out} holds the input model's weights; write to another file")
-
-
-def _data_files(message: Any) -> Iterator[str]:
-    """The location of every external tensor, wherever in a model it is."""
-    if isinstance(message, TensorProto):
-        yield from (entry.value for entry in message.external_data if entry.key == "location")
-        return
-    for field, value in message.ListFields():
-        if field.message_type:
-            for item in [value] if isinstance(value, Message) else value:
-                yield from _data_files(item)

@@ -11,6 +11,7 @@ import typer
 
 import ir
 from frontend.cli import data_files
+from frontend.cli.destinations import check_destination
 from frontend.cli.feeds import FeedOptions
 from frontend.cli.options import ModelOptions
 from frontend.cli.profiling import say_profile
@@ -39,9 +40,11 @@ def run(
         bool, typer.Option("--profile", help="Time a second run, by op and by ONNX node.")
     ] = False,
 ) -> None:
+    if output:
+        check_destination(output, source.files_read(), feeding.files_read())
     graph = source.convert()
     if output:
-        data_files.check_destination(output, {n: v.type for n, v in graph.outputs.items()})
+        data_files.check_format(output, {n: v.type for n, v in graph.outputs.items()})
     feeds = feeding.feeds_for(graph, source)
     start = time.perf_counter()
     outputs = ir.run(graph, feeds)

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import ir
+from frontend.cli.destinations import check_destination
 from frontend.cli.options import Keep, ModelOptions
 from frontend.cli.terminal import UsageError, flag_hint, say
 from frontend.files import atomic_write
@@ -48,6 +49,8 @@ def show(
     format = format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", Format.TEXT)
     if around is not None and format is Format.TEXT:
         raise UsageError("--around cuts a picture.", flag_hint("Add {} dot or svg.", "format"))
+    if output:
+        check_destination(output, source.files_read())
     graph = source.convert()
     if decompose or keep:
         graph = ir.decompose(graph, keep or ())

@@ -1,5 +1,7 @@
 """Writing files, with the limit of 2 GB lowered."""
 
+import os
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -61,3 +63,46 @@ def test_packed_weights_and_strings(tmp_path, small_limit):
     graph, _ = traced(lambda b: list(map(b.constant, arrays)))
     frontend.to_onnx(graph, tmp_path / "m.onnx")
     assert_close(list(ir.run(frontend.convert(tmp_path / "m.onnx"), {}).values()), arrays)
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_link_to_the_same_weights_is_left_alone(tmp_path, small_limit, link):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "new").mkdir()
+    old, new = tmp_path / "old/m.onnx.data", tmp_path / "new/m.onnx.data"
+    frontend.to_onnx(product(W), old.with_suffix(""))
+    link(old, new)
+    frontend.to_onnx(product(W), new.with_suffix(""))
+    assert new.samefile(old)
+    onnx.checker.check_model(new.with_suffix(""), full_check=True)
+
+
+@pytest.mark.parametrize("name", ["m.onnxtxt", "m.txtpb", "m.json"])
+def test_text_keeps_awkward_values_and_external_data(tmp_path, small_limit, name):
+    floats = np.array([1 / 3, 1e-40, -0.0, np.inf, np.nan], np.float32)
+    arrays = [floats, floats.astype(np.float16), np.array(['é"\\\n#'], object), W]
+    frontend.to_onnx(traced(lambda b: list(map(b.constant, arrays)))[0], tmp_path / name)
+    found = ir.run(frontend.convert(tmp_path / name), {}).values()
+    for array, expected in zip(found, arrays, strict=True):
+        np.testing.assert_array_equal(array, expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.float4_e2m1fn, np.complex64])
+def test_weights_that_the_text_syntax_lacks_are_refused(tmp_path, dtype):
+    array = np.arange(3).astype(dtype)
+    graph, _ = traced(lambda b: b.constant(array))
+    (tmp_path / "m.onnxtxt").write_bytes(b"old")
+    with pytest.raises(ir.TransformError, match=f"cannot hold the {array.dtype} tensor"):
+        frontend.to_onnx(graph, tmp_path / "m.onnxtxt")
+    assert files(tmp_path) == {"m.onnxtxt": b"old"}
+    for name in ("m.txtpb", "m.json"):
+        frontend.to_onnx(graph, tmp_path / name)
+        assert ir.run(frontend.convert(tmp_path / name), {})["y0"].tolist() == [0, 1, 2]
+
+
+def test_text_that_reads_back_as_another_model_is_refused(tmp_path):
+    """Text is read with its line ends made uniform, and ONNX's printer does not escape them."""
+    graph, _ = traced(lambda b: b.constant(np.array(["a\r\nb"], object)))
+    with pytest.raises(ir.TransformError, match="could not be read back"):
+        frontend.to_onnx(graph, tmp_path / "m.onnxtxt")
+    assert not files(tmp_path)
