@@ -1,4 +1,4 @@
-"""The lookup tables of the formats."""
+"""The lookup tables of the formats. They are ggml's, under the MIT licence: see NOTICE."""
 
 from __future__ import annotations
 
