@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from frontend.cli.terminal import UsageError
+from frontend.files import require_folder
 
 FilesRead: TypeAlias = Iterable[tuple[Path, str]]
 """Each file with what it is to the command, as in "is the input model"."""
@@ -18,8 +19,7 @@ def check_destination(path: Path, *files_read: FilesRead) -> None:
     """Refuse, before any work, a file that cannot be written or that is read under any name."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder; name the file to write")
-    if not path.parent.is_dir():
-        raise UsageError(f"{path} cannot be written, since there is no folder {path.parent}")
+    require_folder(path)
     if not path.is_file():
         return
     for file, role in chain(*files_read):

@@ -23,7 +23,7 @@ _REMARKS = frozenset({"doc_string", "metadata_props", "denotation"})
 def serialize(model: ModelProto, path: Path) -> bytes:
     format = serialization.registry.get_format_from_file_extension(path.suffix.lower())
     if format in (None, "protobuf"):
-        return model.SerializeToString()
+        return bytes(model.SerializeToString())
     try:
         return _checked_text(model, format, path)
     except (ConversionError, UnicodeDecodeError) as error:

@@ -18,7 +18,7 @@ from ir.core.op import Op
 from ir.core.types import VARYING, TensorType, Type
 from ir.ops.batching import batch_elementwise
 from ir.ops.elementwise import Elementwise
-from ir.ops.re2 import compile_re2
+from ir.ops.regex import compile_re2, utf8
 from ir.ops.rules import common_dtype
 
 # Python's own idea of white space also takes in the four separators from U+001C.
@@ -124,6 +124,7 @@ class RegexMatch(Op):
         return TensorType(BOOL, x.tensor.shape)
 
     def evaluate(self, x: Array) -> Array:
-        return _each(compile_re2(self.pattern).fullmatch, x).astype(BOOL)
+        expression = compile_re2(self.pattern)
+        return _each(lambda text: expression.fullmatch(utf8(text)), x).astype(BOOL)
 
     batch = batch_elementwise

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
 from ir.core.dtypes import STRING, Array
 from ir.core.emitter import Emitter
+from ir.core.errors import EvaluationError
 from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import VARYING, TensorType, Type
-from ir.ops.re2 import compile_re2, find_longest
+from ir.ops.regex import compile_re2, utf8
 from ir.ops.rules import common_dtype
 
 
@@ -36,30 +38,43 @@ class Tokenize(Op):
         return TensorType(common_dtype(x, among=[STRING]), (*x.shape, VARYING))
 
     def evaluate(self, x: Array) -> Array:
-        rows = list(map(self._tokens, x.flat))
+        expressions = list(map(compile_re2, self.patterns))
+        rows = [self._tokens(expressions, text) for text in x.flat]
         width = max(map(len, rows), default=0)
         padded = [row + [""] * (width - len(row)) for row in rows]
         return np.array(padded, STRING).reshape(*x.shape, width)
 
-    def _tokens(self, text: str) -> list[str]:
-        tokens, cut = [text], _between if self.separators else self._matches
-        for pattern in self.patterns:
-            pieces = (piece for token in tokens for piece in cut(pattern, token))
+    def _tokens(self, expressions: list[Any], text: str) -> list[str]:
+        tokens = [text]
+        for expression in expressions:
+            pieces = (piece for token in tokens for piece in self._cut(expression, utf8(token)))
             tokens = [piece for piece in pieces if len(piece) >= self.shortest]
         return tokens
 
-    def _matches(self, pattern: str, text: str) -> Iterator[str]:
-        start = 0
-        while start < len(text) and (span := find_longest(pattern, text, start)):
-            begin, end = span
-            yield text[begin:end]
-            start = end if end - begin >= self.shortest else begin + 1
+    def _cut(self, expression: Any, text: bytes) -> Iterator[str]:
+        start = searched = 0
+        while searched < len(text) and (match := expression.search(text, searched)):
+            begin, end = match.span()
+            if begin == end and _character_from(text, begin) > begin:  # \B, inside a character
+                searched = _character_from(text, begin)
+                continue
+            piece = _decode(text[start:begin] if self.separators else text[begin:end])
+            yield piece
+            taken = end > begin if self.separators else len(piece) >= max(self.shortest, 1)
+            start = searched = end if taken else _character_from(text, begin + 1)
+        if self.separators:
+            yield _decode(text[start:])
 
 
-def _between(pattern: str, text: str) -> Iterator[str]:
-    start = 0
-    while start < len(text) and (span := find_longest(pattern, text, start)):
-        begin, end = span
-        yield text[start:begin]
-        start = max(end, begin + 1)
-    yield text[start:]
+def _character_from(text: bytes, position: int) -> int:
+    """Where the first character starts that does so at ``position`` or later."""
+    while position < len(text) and text[position] & 0xC0 == 0x80:
+        position += 1
+    return position
+
+
+def _decode(piece: bytes) -> str:
+    try:
+        return piece.decode(errors="surrogatepass")
+    except UnicodeDecodeError:
+        raise EvaluationError(f"the pattern cuts a character in two, leaving {piece!r}") from None

@@ -8,11 +8,9 @@ from ir import Builder, Value
 from ir.core import dims
 from ir.core.combiner import MAX
 from ir.core.dtypes import STRING
-from ir.ops.re2 import UnsupportedPatternError
 from ir.ops.rules import require_rank
 from ir.ops.strings import Alphabet, RegexMatch, StringCase, StringConcat, StringSplit
 from opsets import Node, translates
-from opsets.errors import UnsupportedError
 
 
 @translates("StringConcat", 20)
@@ -28,10 +26,7 @@ def string_split(b: Builder, node: Node) -> tuple[Value, ...]:
 
 @translates("RegexFullMatch", 20)
 def regex_full_match(b: Builder, node: Node) -> Value:
-    try:
-        return b.emit(RegexMatch(node.text("pattern")), *node.inputs)
-    except UnsupportedPatternError as error:
-        raise UnsupportedError(error.message) from error
+    return b.emit(RegexMatch(node.text("pattern")), *node.inputs)
 
 
 @translates("StringNormalizer", 10)

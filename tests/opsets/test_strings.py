@@ -79,7 +79,7 @@ VALID_PATTERNS = r"""
     (?i)k (?i)i (?i)[^k] (?i)\W (?i)[r-t] a(?i)b (?i:a)b (?i)a(?-i)b ((?i)a)b a(?i)*|B
     [[:alpha:]] [[:^space:]] [[:punct:]] []a] [^]a] [a-] [\d-a] [a&&k] [[a] [^\x00-\x{10FFFF}]
     \pL \p{Lu} \PL \p{^Ll} \P{^Nd} (?i)\p{Lu} [\pN\pZ] \p{Any} \Q.\E \Qa\E+ \Qab
-    \x41 \x{e9} \101 \12 \_ \v (?P<name>a)b? (?<name>a) ^*a (|a)+
+    \x41 \x{e9} \101 \12 \_ \v (?P<name>a)b? (?<name>a) ^*a (|a)+ \p{Latin} \p{Greek} \C \C\C
 """
 
 
@@ -98,12 +98,12 @@ INVALID_PATTERNS = r"""
 
 
 @pytest.mark.parametrize("pattern", INVALID_PATTERNS.split())
-def test_what_re2_rejects_is_invalid(pattern):
+def test_what_re2_rejects_is_invalid(pattern, capfd):
     with pytest.raises(frontend.InvalidModelError, match="in the RE2 pattern"):
         frontend.convert(node_model("RegexFullMatch", 20, [TEXTS], pattern=pattern)[0])
+    assert capfd.readouterr().err == ""
 
 
-@pytest.mark.parametrize("pattern", [r"\p{Greek}", r"\C", "(" * 900 + ")" * 900], ids=len)
-def test_what_cannot_be_translated_is_refused(pattern):
-    with pytest.raises(frontend.UnsupportedError):
-        frontend.convert(node_model("RegexFullMatch", 20, [TEXTS], pattern=pattern)[0])
+def test_a_pattern_that_would_backtrack_for_ever():
+    x = strings(["a" * 10_000, "a" * 10_000 + "b"])
+    check("RegexFullMatch", 20, [x], np.array([False, True]), pattern="(a+)+b")

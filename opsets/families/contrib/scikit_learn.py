@@ -7,7 +7,6 @@ from ir.core import dims
 from ir.core.combiner import SUM
 from ir.core.dtypes import INT64, STRING
 from ir.ops.distances import SquaredDistances
-from ir.ops.re2 import UnsupportedPatternError
 from ir.ops.rules import require_rank
 from ir.ops.tokens import Tokenize
 from opsets import Node
@@ -30,10 +29,7 @@ def distances(b: Builder, node: Node) -> Value:
 def tokenizer(b: Builder, node: Node) -> Value:
     x = typed(node, 0, [STRING])
     require_rank(x, "the input", 1, 2)
-    try:
-        tokens = b.emit(_tokenize(node), x)
-    except UnsupportedPatternError as error:
-        raise UnsupportedError(error.message) from error
+    tokens = b.emit(_tokenize(node), x)
     tokens = _marked(b, tokens) if node.flag("mark") else tokens
     return b.select(b.eq(tokens, _text(b, "")), _text(b, node.text("pad_value")), tokens)
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import frontend
+import ir
 from tests.support.contrib import agree, run_contrib
 from tests.support.samples import normal, symbolic
 
@@ -15,6 +16,7 @@ PLAIN = {"mark": 0, "mincharnum": 1, "pad_value": "#"}
     [
         *({"tokenexp": p} for p in (r"\w+", "a|ab|abc", "a+?", "a*", "^a", r"\ba", "a$", ".", "z")),
         {"tokenexp": "ab|bcd", "mincharnum": 3},
+        {"tokenexp": r"\p{Latin}+", "mincharnum": 2},
         *({"separators": s} for s in ([""], ["bc", "ab"], ["a", "^b"], [r"\b"], ["a|ab"])),
         {"separators": [";", ",", " "], "mincharnum": 2},
     ],
@@ -22,6 +24,12 @@ PLAIN = {"mark": 0, "mincharnum": 1, "pad_value": "#"}
 )
 def test_tokenizer(options, mark):
     agree("Tokenizer", [symbolic(TEXTS, "n")], **PLAIN | options | {"mark": mark})
+
+
+def test_an_empty_match_inside_a_character_is_none():
+    """Between the two bytes of the accented letter, there is no word boundary either."""
+    x, expected = np.array(["aéb"], object), [np.array([["aéb"]], object)]
+    agree("Tokenizer", [x], expected=expected, separators=[r"\B"], **PLAIN)
 
 
 def test_no_texts_still_have_an_axis_of_tokens():
@@ -34,8 +42,8 @@ def test_no_texts_still_have_an_axis_of_tokens():
     ("options", "error", "message"),
     [
         ({}, frontend.InvalidModelError, "exactly one"),
-        ({"tokenexp": "("}, frontend.InvalidModelError, "not closed"),
-        ({"tokenexp": r"\C"}, frontend.UnsupportedError, "matches a byte"),
+        ({"tokenexp": "("}, frontend.InvalidModelError, r"missing \)"),
+        ({"tokenexp": r"\C"}, ir.EvaluationError, "cuts a character in two"),
         ({"tokenexp": "a", "mincharnum": 0}, frontend.InvalidModelError, "mincharnum"),
     ],
 )
