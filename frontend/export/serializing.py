@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from onnx import GraphProto, ModelProto, TensorProto, numpy_helper, serialization
 
 from frontend.loading import parse_text
-from ir import TransformError
+from ir import TensorType, TransformError
 from ir.core.errors import Hint
 from opsets.engine.external import tensors_in
 from opsets.engine.tensors import decode_dtype
@@ -51,8 +51,8 @@ def _lost_tensor(model: ModelProto, format: str, path: Path) -> str | None:
         try:
             _checked_text(alone, format, path)
         except (ConversionError, UnicodeDecodeError):
-            dtype = decode_dtype(tensor.data_type)
-            return f"{path.suffix} files cannot hold the {dtype} tensor {tensor.name!r}"
+            type = TensorType(decode_dtype(tensor.data_type), tensor.dims)
+            return f"{path.suffix} files cannot hold the {type} tensor {tensor.name!r}"
     return None
 
 

@@ -92,7 +92,9 @@ def test_weights_that_the_text_syntax_lacks_are_refused(tmp_path, dtype):
     array = np.arange(3).astype(dtype)
     graph, _ = traced(lambda b: b.constant(array))
     (tmp_path / "m.onnxtxt").write_bytes(b"old")
-    with pytest.raises(ir.TransformError, match=f"cannot hold the {array.dtype} tensor"):
+    with pytest.raises(
+        ir.TransformError, match=r"cannot hold the (int4|float4e2m1|complex64)\[3\]"
+    ):
         frontend.to_onnx(graph, tmp_path / "m.onnxtxt")
     assert files(tmp_path) == {"m.onnxtxt": b"old"}
     for name in ("m.txtpb", "m.json"):
