@@ -23,7 +23,7 @@ _REMARKS = frozenset({"doc_string", "metadata_props", "denotation"})
 def serialize(model: ModelProto, path: Path) -> bytes:
     format = serialization.registry.get_format_from_file_extension(path.suffix.lower())
     if format in (None, "protobuf"):
-        return bytes(model.SerializeToString())
+        return model.SerializeToString()
     try:
         return _checked_text(model, format, path)
     except (ConversionError, UnicodeDecodeError) as error:
@@ -36,7 +36,7 @@ def serialize(model: ModelProto, path: Path) -> bytes:
 
 def _checked_text(model: ModelProto, format: str, path: Path) -> bytes:
     """ONNX's printer leaves out what it cannot spell, and does not say so."""
-    content = serialization.registry.get(format).serialize_proto(model)
+    content: bytes = serialization.registry.get(format).serialize_proto(model)
     read = parse_text(content, path)
     if field := _difference(model.graph, read.graph, "graph"):
         raise ConversionError(f"the format changes {field}")
