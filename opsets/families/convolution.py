@@ -136,17 +136,25 @@ def _output_shape(node: Node, count: int) -> tuple[int, ...]:
 
 @translates("CausalConvWithState", 27, 29)
 def causal_conv_with_state(b: Builder, node: Node) -> tuple[Value, Value]:
-    x, w = node.inputs
+    (x, w), bias, past = node.inputs, node.optional("bias"), node.optional("past_state")
+    y, whole = convolve_causally(b, node, x, w, bias, past)
+    return y, b.slice(whole, 2, y.shape[2], whole.shape[2] - y.shape[2])
+
+
+def convolve_causally(
+    b: Builder, node: Node, x: Value, w: Value, bias: Value | None, past: Value | None
+) -> tuple[Value, Value]:
+    """Each channel along its one spatial axis. Gives the result, and the past joined to ``x``."""
     x, w = with_spatial_rank(b, x, 1), with_spatial_rank(b, w, 1, "the weight")
-    gated = node.choice("activation", {"none": False, "silu": True, "swish": True})
+    gated = node.choice("activation", {"none": False, "silu": True, "swish": True}, "none")
     dilation = positive(node, "dilation", 1)
-    (batch, channels, length), size = x.shape, w.shape[2]
+    (batch, channels, _), size = x.shape, w.shape[2]
     require_shape(b, w.shape, (channels, 1, size), "the weight")
     b.require(dims.at_most(1, size), "the kernel cannot be empty")
     history = (size - 1) * dilation
     b.require(dims.less(history, 2**63 - 1), "the dilated kernel's size must fit in int64")
 
-    if (past := node.optional("past_state")) is None:
+    if past is None:
         whole = b.pad(x, [0, 0, history], [0, 0, 0])
     else:
         past = with_spatial_rank(b, past, 1, "past_state")
@@ -157,8 +165,7 @@ def causal_conv_with_state(b: Builder, node: Node) -> tuple[Value, Value]:
         z = _depthwise(b, whole, w, bias, dilation)
         return b.div(z, b.add(1, b.exp(b.neg(z)))) if gated else z
 
-    bias = _bias_or_zeros(b, node.optional("bias"), (channels,), x)
-    return in_float32(b, formula, whole, w, bias), b.slice(whole, 2, length, history)
+    return in_float32(b, formula, whole, w, _bias_or_zeros(b, bias, (channels,), x)), whole
 
 
 def _depthwise(b: Builder, x: Value, w: Value, bias: Value, dilation: int) -> Value:

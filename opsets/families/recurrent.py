@@ -12,7 +12,7 @@ from opsets import Node, translates
 from opsets.common import of_rank
 from opsets.errors import InvalidModelError
 
-_BACKWARDS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
+BACKWARDS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
 _FUNCTIONS = {function.value.lower(): function for function in Function}
 _DEFAULT_PARAMETERS = {
     Function.AFFINE: (1.0, 0.0),
@@ -48,8 +48,8 @@ def _layer(
 ) -> list[Value]:
     node.ignore("output_sequence")  # it only says whether Y may be left out
     # GRU-1 misspells its default.
-    backwards = node.choice("direction", _BACKWARDS) if node.has("direction") else (False,)
-    op = make(backwards, _activations(node, functions, len(backwards)), _clip(node))
+    backwards = node.choice("direction", BACKWARDS) if node.has("direction") else (False,)
+    op = make(backwards, read_activations(node, functions, len(backwards)), read_clip(node))
     batch_first = node.flag("layout")
 
     def swapped(x: Value) -> Value:
@@ -79,14 +79,14 @@ def _hidden_size(b: Builder, node: Node, r: Value) -> dims.Size:
     return b.simplify(r.shape[2])
 
 
-def _clip(node: Node) -> float | None:
+def read_clip(node: Node) -> float | None:
     clip = node.number("clip") if node.has("clip") else None
     if clip is not None and not clip >= 0:
         raise InvalidModelError(f"attribute 'clip' is {clip}, and must not be negative")
     return clip
 
 
-def _activations(
+def read_activations(
     node: Node, defaults: Sequence[str], ways: int
 ) -> tuple[tuple[Activation, ...], ...]:
     """The alphas and the betas go, in order, to those functions that take one."""
