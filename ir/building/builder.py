@@ -11,7 +11,7 @@ from attrs import evolve
 from numpy.typing import ArrayLike, DTypeLike
 
 from ir.building import following
-from ir.building.folding import fold
+from ir.building.folding import Folded, fold
 from ir.building.symbols import Symbols, facts_about
 from ir.core import dims
 from ir.core.dims import Atom, Condition, Size
@@ -41,6 +41,7 @@ class Builder(Emitter):
         self._input_symbols: set[Atom] = set()
         self._constraints: list[Constraint] = []
         self._emitted: dict[Hashable, tuple[Value, ...]] = {}
+        self._withheld: dict[Value, Folded] = parent._withheld if parent else {}
         self._site = Site()
         self._sites_taken: Counter[Origin | None] = Counter()
 
@@ -84,8 +85,9 @@ class Builder(Emitter):
         types = as_tuple(op.infer(self, *operands))
         if (simpler := op.simplify(self, *operands)) is not None:
             return as_tuple(simpler)
-        if (arrays := fold(op, operands, types)) is not None:
-            return tuple(map(self.constant, arrays))
+        folded = fold(op, operands, types, self._withheld)
+        if folded is not None and all(result.may_be_stored for result in folded):
+            return tuple(self.constant(result.array) for result in folded)
         if following.can_follow(op, operands, types) and all(
             operand.constant is not None or self.is_symbolic(operand) for operand in operands
         ):
@@ -93,7 +95,9 @@ class Builder(Emitter):
             formulas = following.follow(op, list(map(self._symbols.formulas, operands)), dtype)
             if formulas is not None:
                 return (self.from_sizes(formulas.flat, formulas.shape, dtype),)
-        return self._append(op, operands, types)
+        results = self._append(op, operands, types)
+        self._withheld.update(zip(results, folded or (), strict=False))
+        return results
 
     def require(self, condition: Condition, reason: str) -> None:
         answer = self.decide(condition)

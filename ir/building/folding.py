@@ -1,31 +1,60 @@
-"""Running an op while the graph is built, where its operands are constant and that is cheap."""
+"""Running an op while the graph is built, where that is cheap and leaves storage as it is.
+
+Whether an op folds depends on its operands' types alone, never on where they are stored.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from ir.building.following import MOST_ELEMENTS
 from ir.core import kernels
-from ir.core.dtypes import Array
+from ir.core.dtypes import BOOL, INT64, STRING, Array
 from ir.core.errors import EvaluationError
 from ir.core.graph import Value
-from ir.core.mapped import is_mapped
 from ir.core.op import Op
 from ir.core.types import TensorType, Type
 
 SMALL = 1024
 """A tensor of this many elements costs nothing to make, read or keep."""
 
+_LONGEST_TABLE = 1 << 20
+_ANY_WIDTH = 16
 
-def fold(op: Op, operands: Sequence[Value], types: Sequence[Type]) -> Sequence[Array] | None:
-    """The results, unless they would outgrow the operands or a large mapped weight be read."""
-    arrays = [array for operand in operands if (array := operand.constant) is not None]
-    if len(arrays) != len(operands) or not op.pure or op.subgraphs or not op.defines("evaluate"):
+
+class Folded(NamedTuple):
+    """The elements of a value, and the bytes that each may take as a constant."""
+
+    array: Array
+    width: int
+
+    @property
+    def may_be_stored(self) -> bool:
+        """Scalars and vectors of sizes always may, so that shapes stay known."""
+        array = self.array
+        are_sizes = array.dtype == INT64 and array.ndim == 1 and array.size <= MOST_ELEMENTS
+        return array.itemsize <= self.width or array.size <= 1 or are_sizes
+
+
+def fold(
+    op: Op, operands: Sequence[Value], types: Sequence[Type], withheld: Mapping[Value, Folded]
+) -> list[Folded] | None:
+    """The results, if they are cheap to have. ``withheld`` has those that could not be stored."""
+    arrays = []
+    for operand in operands:
+        array = withheld[operand].array if operand in withheld else operand.constant
+        if array is None:
+            return None
+        arrays.append(array)
+    if not op.pure or op.expands or op.subgraphs or not op.defines("evaluate"):
         return None
-    if any(array.size > SMALL and is_mapped(array) for array in arrays):
+    reads_weight = any(map(_is_weight, arrays))
+    if reads_weight and not op.only_moves:
         return None
-    budget = SMALL if op.expands else max(SMALL, sum(array.size for array in arrays))
+    budget = SMALL if reads_weight else max(SMALL, sum(array.size for array in arrays))
     if not all(isinstance(t, TensorType) and (t.static_size or 0) <= budget for t in types):
         return None
     try:
@@ -33,4 +62,22 @@ def fold(op: Op, operands: Sequence[Value], types: Sequence[Type]) -> Sequence[A
             results = kernels.bind(op, [operand.type for operand in operands], types)(*arrays)
     except (EvaluationError, ArithmeticError, LookupError, ValueError):
         return None  # it is a fault only if the node is ever run
-    return results if all(result.size <= budget for result in results) else None
+    if any(result.size > budget for result in results):
+        return None
+    width = min(
+        [_stored_width(op, arrays), *(withheld[x].width for x in operands if x in withheld)]
+    )
+    return [Folded(result, width) for result in results]
+
+
+def _is_weight(array: Array) -> bool:
+    """It may lie in a file, and be shared by other nodes. Indices and labels may be longer."""
+    return array.size > (_LONGEST_TABLE if array.dtype in (INT64, STRING) else SMALL)
+
+
+def _stored_width(op: Op, arrays: Sequence[Array]) -> int:
+    """That of the widest operand with several elements. Arithmetic on bytes may unpack them."""
+    tensors = [array.dtype for array in arrays if array.size > 1]
+    if not op.only_moves and any(dtype.itemsize == 1 and dtype != BOOL for dtype in tensors):
+        return 0
+    return max((dtype.itemsize for dtype in tensors), default=_ANY_WIDTH)

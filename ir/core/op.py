@@ -36,7 +36,7 @@ class Op:
     """False for a random op, which is never folded or merged."""
 
     expands: ClassVar[bool] = False
-    """True for an op that unpacks compact data, which is folded only if the result is small."""
+    """True for an op that unpacks compact data, which is never folded."""
 
     only_moves: ClassVar[bool] = False
     """True if ``follow`` moves elements without looking at them, and so serves any dtype."""

@@ -129,14 +129,13 @@ def test_int32_is_divided_exactly(sign):
     check("QuantizeLinear", 21, [x, i32(sign * 2 * half), i8(0)], expected)
 
 
-def test_a_large_constant_stays_quantized():
+def test_a_constant_stays_quantized():
     def ops(size):
         codes = random_bytes(size)
         graph = check("DequantizeLinear", 21, [codes, f32(2)], f32(codes) * 2, constant=(0, 1))
         return {node.op.name for node in graph.nodes}
 
-    assert ops(4096) == {"constant", "dequantize"}
-    assert ops(4) == {"constant"}
+    assert ops(4096) == ops(4) == ops(1) == {"constant", "dequantize"}
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ class Forest:
             b.constant(np.pad(branches.thresholds, (self.leaf_count, 0))),
             b.constant(np.concatenate([loops, branches.children]), INT64),
             b.constant(targets),
-            b.cast(b.constant(weights), dtype),
+            b.constant(weights, dtype),
         ]
         scores = b.emit(TreeEnsemble(combiner or SUM, self._depth(), width), x, *tables)
         if combiner is None:

@@ -69,7 +69,7 @@ def tree_ensemble_classifier(b: Builder, node: Node) -> tuple[Value, Value]:
 
 def _with_base(b: Builder, node: Node, scores: Value, width: int) -> Value:
     base = require_length(_either_width(node, "base_values"), "base_values", 0, 1, width)
-    return b.add(scores, b.cast(b.constant(base), scores.dtype)) if base.size else scores
+    return b.add(scores, b.constant(base, scores.dtype)) if base.size else scores
 
 
 def _width(node: Node, targets: Array, name: str) -> int:
