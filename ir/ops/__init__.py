@@ -72,6 +72,7 @@ from ir.ops.gguf.dequantize import DequantizePacked
 from ir.ops.grouped_matmul import GroupedMatmul
 from ir.ops.image import DecodeImage
 from ir.ops.index import Gather, Nonzero, PutAlong, Scatter, Take, TakeAlong
+from ir.ops.integer_conv import IntegerConv
 from ir.ops.layout import Broadcast, Concat, Pad, Reshape, Reverse, Slice, Transpose
 from ir.ops.log_cum_sum_exp import LogCumSumExp
 from ir.ops.lookup import Lookup
@@ -166,6 +167,7 @@ __all__ = [
     "HardSwish",
     "If",
     "Input",
+    "IntegerConv",
     "IntegerMatmul",
     "Iota",
     "Le",

@@ -16,7 +16,7 @@ from ir.core.emitter import Emitter
 from ir.core.errors import TypingError
 from ir.core.graph import Value
 from ir.core.op import Composite
-from ir.core.types import TensorType, Type
+from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import batch_first_operand
 from ir.ops.matmul import exactly
 from ir.ops.rules import common_dtype, element_count, require_shape
@@ -30,7 +30,9 @@ _CACHED = 1 << 15
 
 
 @frozen(kw_only=True)
-class _Grouped(Sliding):
+class Grouped(Sliding):
+    """A sliding op whose channels fall into groups that do not mix."""
+
     groups: int = 1
 
     def per_group(self, b: Emitter, channels: Size, what: str) -> Size:
@@ -48,7 +50,7 @@ class _Grouped(Sliding):
     batch = batch_first_operand
 
 
-class Conv(_Grouped):
+class Conv(Grouped):
     """Correlate ``x: [n, c, *lengths]`` with ``w: [m, c / groups, *sizes]``, and add ``bias: [m]``.
 
     There are one or more spatial axes, and the other attributes have an entry for each. ``x`` is
@@ -60,16 +62,18 @@ class Conv(_Grouped):
     """
 
     def infer(self, b: Emitter, x: Value, w: Value, bias: Value) -> Type:
+        shape = self.result_shape(b, x, w)
+        require_shape(b, bias.shape, w.shape[:1], "the bias")
+        return TensorType(common_dtype(x, w, bias, among=NUMBERS), shape)
+
+    def result_shape(self, b: Emitter, x: Value, w: Value) -> Shape:
         counts = self.checked_counts(b, x, w.shape[2:])
         self.per_group(b, w.shape[0], "output")
         reason = (
             f"the channels of {x.type} must match the weights {w.type} in {self.groups} group(s)"
         )
         b.require(dims.equal(x.shape[1], w.shape[1] * self.groups), reason)
-        require_shape(b, bias.shape, w.shape[:1], "the bias")
-        return TensorType(
-            common_dtype(x, w, bias, among=NUMBERS), (x.shape[0], w.shape[0], *counts)
-        )
+        return (x.shape[0], w.shape[0], *counts)
 
     def evaluate(self, x: Array, w: Array, bias: Array) -> Array:
         if x.dtype in FLOATS:
@@ -106,7 +110,7 @@ class Conv(_Grouped):
         return 2 * element_count(results[0]) * dims.product(operands[1].shape[1:])
 
 
-class ConvTranspose(_Grouped, Composite):
+class ConvTranspose(Grouped, Composite):
     """Spread ``x: [n, c, *counts]`` through ``w: [c, m / groups, *sizes]``, and add ``bias: [m]``.
 
     Each element of ``x`` adds one window to the result, ``[n, m, *lengths]``. ``before`` and

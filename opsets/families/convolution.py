@@ -1,4 +1,4 @@
-"""Convolutions: plain, integer, transposed and causal."""
+"""Convolutions: plain, transposed and causal."""
 
 from __future__ import annotations
 
@@ -6,13 +6,12 @@ from attrs import evolve
 
 from ir import Builder, Value
 from ir.core import dims
-from ir.core.dtypes import INT32
 from ir.core.types import Shape
 from ir.ops.conv import Conv, ConvTranspose
 from ir.ops.rules import require_shape
 from ir.ops.windows import per_channel, tap_positions, trim, window_count
 from opsets import Node, translates
-from opsets.common import flat, in_float32, positive
+from opsets.common import in_float32, positive
 from opsets.windows import (
     AutoPad,
     Window,
@@ -26,17 +25,20 @@ from opsets.windows import (
 
 
 def convolve(b: Builder, node: Node, x: Value, w: Value, bias: Value | None) -> Value:
-    """Convolve as the node's attributes say. The operands share a dtype, integer or float."""
-    x, w, sizes = _with_kernel_shape(b, node, x, w)
+    """Convolve as the node's attributes say."""
+    x, w, sizes = with_kernel_shape(b, node, x, w)
     x, window = read_window(node, x, sizes).made_static(b, x)
     op = Conv(groups=positive(node, "group", 1), **window.geometry)
-    y = b.emit(op, x, w, _bias_or_zeros(b, bias, w.shape[:1], x))
+    return with_room(b, x, b.emit(op, x, w, _bias_or_zeros(b, bias, w.shape[:1], x)))
+
+
+def with_room(b: Builder, x: Value, y: Value) -> Value:
     for count in y.shape[2:]:  # as onnxruntime and PyTorch demand
         b.require(dims.at_most(1, count), f"the kernel must fit in {x.type} and its padding")
     return y
 
 
-def _with_kernel_shape(b: Builder, node: Node, x: Value, w: Value) -> tuple[Value, Value, Shape]:
+def with_kernel_shape(b: Builder, node: Node, x: Value, w: Value) -> tuple[Value, Value, Shape]:
     declared = node.integers("kernel_shape", ())
     count = len(declared) or (x if w.type.shape is None else w).rank - 2
     x, w = with_spatial_rank(b, x, count), with_spatial_rank(b, w, count, "the weight")
@@ -57,23 +59,6 @@ def conv(b: Builder, node: Node) -> Value:
     return convolve(b, node, x, w, node.optional("B"))
 
 
-@translates("ConvInteger", 10)
-def conv_integer(b: Builder, node: Node) -> Value:
-    x, w = node.inputs
-    return convolve_integers(b, node, x, w, None)
-
-
-def convolve_integers(b: Builder, node: Node, x: Value, w: Value, bias: Value | None) -> Value:
-    """In int32. The node's zero points go first, so that padding stands for the real number 0."""
-    x, w, _ = _with_kernel_shape(b, node, b.cast(x, INT32), b.cast(w, INT32))
-    if (zero := node.optional("x_zero_point")) is not None:
-        x = b.sub(x, b.cast(b.reshape(zero, []), INT32))
-    if (zero := node.optional("w_zero_point")) is not None:
-        zeros = b.broadcast(b.cast(flat(b, zero), INT32), w.shape[:1])
-        w = b.sub(w, b.unsqueeze(zeros, *range(1, w.rank)))
-    return convolve(b, node, x, w, bias)
-
-
 @translates("ConvTranspose", 1)
 def conv_transpose_1(b: Builder, node: Node) -> Value:
     """This version's equations for output_shape put the odd element at the other end."""
@@ -87,7 +72,7 @@ def conv_transpose_11(b: Builder, node: Node) -> Value:
 
 
 def _conv_transpose(b: Builder, node: Node, extra_first: bool) -> Value:
-    x, w, sizes = _with_kernel_shape(b, node, *node.inputs)
+    x, w, sizes = with_kernel_shape(b, node, *node.inputs)
     groups, window = positive(node, "group", 1), _transposed_window(node, x, sizes, extra_first)
     channels = (w.shape[1] * groups,)
     bias = _bias_or_zeros(b, node.optional("B"), channels, x)

@@ -9,7 +9,9 @@ from ir import Builder, Value
 from ir.core import dims, dtypes
 from ir.core.axes import normalize_axis
 from ir.core.combiner import MAX, MIN
+from ir.core.dims import Size
 from ir.core.dtypes import FLOAT32, INT32, INTEGERS, UINT8, DType
+from ir.ops.integer_conv import IntegerConv
 from ir.ops.quantization import (
     BYTES,
     Dequantize,
@@ -18,11 +20,13 @@ from ir.ops.quantization import (
     centred,
     require_uniform,
 )
+from ir.ops.rules import require_shape
 from ir.ops.windows import per_channel
 from opsets import Node, translates
-from opsets.common import flat
+from opsets.common import flat, positive
 from opsets.errors import InvalidModelError
-from opsets.families.convolution import convolve_integers
+from opsets.families.convolution import with_kernel_shape, with_room
+from opsets.windows import read_window
 
 _DIVISIONS = (FLOAT32, dtypes.FLOAT64, dtypes.FLOAT16, dtypes.BFLOAT16, INT32)
 
@@ -191,13 +195,39 @@ def qlinear_matmul(b: Builder, node: Node) -> Value:
     return quantize(b, product, b.scalar(1, FLOAT32), zero)
 
 
+@translates("ConvInteger", 10)
+def conv_integer(b: Builder, node: Node) -> Value:
+    return _integer_conv(b, node, *node.inputs)
+
+
 @translates("QLinearConv", 10)
 def qlinear_conv(b: Builder, node: Node) -> Value:
     x, x_scale, _, w, w_scale, _, y_scale, y_zero = node.inputs
-    sums = convolve_integers(b, node, x, w, node.optional("B"))
-    scale = b.mul(_scalar(b, x_scale, "x_scale"), b.broadcast(flat(b, w_scale), sums.shape[1:2]))
-    factor = per_channel(b, b.div(scale, _scalar(b, y_scale, "y_scale")), sums.rank)
+    sums = _integer_conv(b, node, x, w)
+    if (bias := node.optional("B")) is not None:
+        require_shape(b, flat(b, bias).shape, sums.shape[1:2], "the bias")
+        sums = b.add(sums, per_channel(b, flat(b, bias), sums.rank))
+    scale = b.mul(_scalar(b, x_scale, "x_scale"), _per_filter(b, w_scale, sums.shape[1]))
+    factor = b.div(scale, _scalar(b, y_scale, "y_scale"))
+    factor = per_channel(b, factor, sums.rank) if factor.rank else factor
     return quantize(b, b.mul(b.cast(sums, FLOAT32), factor), b.scalar(1, FLOAT32), y_zero)
+
+
+def _integer_conv(b: Builder, node: Node, x: Value, w: Value) -> Value:
+    """In int32, about the node's zero points. Padding stands for the real number 0."""
+    x, w, sizes = with_kernel_shape(b, node, x, w)
+    x_zero, w_zero = node.optional("x_zero_point"), node.optional("w_zero_point")
+    x_zero = b.scalar(0, x.dtype) if x_zero is None else _scalar(b, x_zero, "x_zero_point")
+    w_zero = b.scalar(0, w.dtype) if w_zero is None else _per_filter(b, w_zero, w.shape[0])
+    x, window = read_window(node, x, sizes).made_static(b, x, x_zero)
+    op = IntegerConv(groups=positive(node, "group", 1), **window.geometry)
+    return with_room(b, x, b.emit(op, x, w, x_zero, w_zero))
+
+
+def _per_filter(b: Builder, parameter: Value, filters: Size) -> Value:
+    """A scale or zero point as a scalar, or as a vector with an entry for each filter."""
+    vector = flat(b, parameter)
+    return b.reshape(vector, []) if vector.shape == (1,) else b.broadcast(vector, [filters])
 
 
 def integer_matmul(

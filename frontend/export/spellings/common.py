@@ -72,6 +72,8 @@ def shape_of(w: Writer, x: Value, start: int = 0) -> Wire:
 
 
 def as_vector(w: Writer, x: Value | Wire) -> Wire:
+    if isinstance(x, Value):
+        x, *_ = made_by(x, Reshape) or [x]
     x = w.wire(x)
     if x.constant is not None:
         return w.constant(x.constant.reshape(-1))

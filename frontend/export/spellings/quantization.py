@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from frontend.export.draft import Wire
 from frontend.export.spellings.common import as_vector, is_all, joined, length, made_by
-from frontend.export.spellings.windows import as_bytes, geometry
+from frontend.export.spellings.windows import conv_attributes, one_zero_point
 from frontend.export.table import Refusal, need, spells
 from frontend.export.writer import Writer
 from ir import Op, Value
@@ -14,8 +14,8 @@ from ir.core import dtypes
 from ir.core.combiner import MAX, MIN, Combiner
 from ir.core.dtypes import FLOAT16, FLOAT32, INT32, UINT8
 from ir.ops import elementwise as ops
-from ir.ops.conv import Conv
 from ir.ops.convert import Cast
+from ir.ops.integer_conv import IntegerConv
 from ir.ops.quantization import Dequantize, IntegerMatmul, Quantize
 from ir.ops.reduce import Reduce
 
@@ -46,25 +46,20 @@ def _quantized_conv(w: Writer, x: Value, scale: Value, zero: Value) -> Wire | No
     try:
         floats, factor = made_by(x, ops.Mul)
         (sums,) = made_by(floats, Cast)
-        image, weights, bias = made_by(sums, Conv)
-        need(x.dtype == FLOAT32 and sums.dtype == INT32 and x.type == floats.type)
-        need(0 not in (*image.shape, *sums.shape) and scale.shape == () and is_all(scale, 1))
-        need(factor.shape == (sums.shape[1], *[1] * (sums.rank - 2)))
-        pixels, kernels = as_bytes(w, image, zero.dtype), as_bytes(w, weights, zero.dtype)
-        need(pixels[0].dtype == kernels[0].dtype == zero.dtype)
+        sums, bias = made_by(sums, ops.Add) or (sums, None)
+        image, weights, image_zero, weights_zero = made_by(sums, IntegerConv)
+        need(
+            x.dtype == FLOAT32 and x.shape == sums.shape and scale.shape == () and is_all(scale, 1)
+        )
+        channels = (sums.shape[1], *[1] * (sums.rank - 2))
+        need(factor.shape in ((), channels) and (bias is None or bias.shape == channels))
+        need(image.dtype == zero.dtype and image.dtype in (UINT8, weights.dtype))
+        attributes = conv_attributes(cast(IntegerConv, sums.producer.op), sums)
+        filters = weights, as_vector(w, factor), one_zero_point(w, weights_zero)
     except (ValueError, Refusal):
         return None
-    op = cast(Conv, sums.producer.op)
-    operands: list[Value | Wire] = [
-        pixels[0],
-        scale,
-        pixels[1],
-        kernels[0],
-        as_vector(w, factor),
-        kernels[1],
-    ]
-    attributes = {"group": op.groups, **geometry(op, weights.shape[2:])}
-    return w.step("QLinearConv", [*operands, scale, zero, bias], [zero.dtype], attributes)[0]
+    operands = image, scale, image_zero, *filters, scale, zero, bias and as_vector(w, bias)
+    return w.step("QLinearConv", operands, [zero.dtype], attributes)[0]
 
 
 def _is_dynamic(x: Value, scale: Value, zero: Value) -> bool:

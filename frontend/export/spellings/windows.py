@@ -9,19 +9,17 @@ from typing import Any
 import numpy as np
 
 from frontend.export.draft import Wire
-from frontend.export.spellings.common import made_by, unless_zero
+from frontend.export.spellings.common import unless_zero
 from frontend.export.table import expands, need, spells
 from frontend.export.writer import Writer
 from ir import Builder, Value
 from ir.core import dims
 from ir.core.combiner import MAX
 from ir.core.dims import Size
-from ir.core.dtypes import FLOATS, INT32, UINT8, DType
+from ir.core.dtypes import FLOATS, INT32
 from ir.ops.conv import Conv, ConvTranspose
-from ir.ops.convert import Cast
-from ir.ops.elementwise import Sub
+from ir.ops.integer_conv import IntegerConv
 from ir.ops.pool import AvgPool, MaxPool, ReduceWindow
-from ir.ops.quantization import BYTES
 from ir.ops.windows import Sliding, per_channel, tap_positions
 
 _MOST_POOLED_AXES = 3  # in onnxruntime
@@ -39,40 +37,28 @@ def geometry(op: Sliding, sizes: Sequence[Size]) -> dict[str, Any]:
 
 @spells(Conv)
 def conv(w: Writer, op: Conv, x: Value, weights: Value, bias: Value) -> Wire:
-    need(0 not in (*x.shape, *weights.shape, *w.results[0].shape))
-    attributes = {"group": op.groups, **geometry(op, weights.shape[2:])}
-    if x.dtype != INT32:
-        return w("Conv", x, weights, unless_zero(bias), **attributes)
-    image, image_zero = as_bytes(w, x, UINT8)
-    filters, filter_zero = as_bytes(w, weights, image.dtype)
-    sums = w.step("ConvInteger", [image, filters, image_zero, filter_zero], [INT32], attributes)[0]
-    if not unless_zero(bias):
-        return sums
-    return w("Add", sums, w("Reshape", bias, [-1, *[1] * (x.rank - 2)]))
+    return w("Conv", x, weights, unless_zero(bias), **conv_attributes(op, w.results[0]))
 
 
-def as_bytes(w: Writer, x: Value, dtype: DType) -> tuple[Wire, Wire]:
-    """The bytes and the scalar zero point of which an int32 tensor is the difference.
+@spells(IntegerConv)
+def integer_conv(w: Writer, op: IntegerConv, x: Value, weights: Value, *zeros: Value) -> Wire:
+    operands = [x, weights, zeros[0], one_zero_point(w, zeros[1])]
+    return w.step("ConvInteger", operands, [INT32], conv_attributes(op, w.results[0]))[0]
 
-    A constant is put in ``dtype``.
-    """
-    if x.constant is not None:
-        low, high = int(x.constant.min(initial=0)), int(x.constant.max(initial=0))
-        need(high - low <= 255 and dtype in BYTES)
-        zero = int(np.clip(0, np.iinfo(dtype).min - low, np.iinfo(dtype).max - high))
-        return w.constant(x.constant + zero, dtype), w.constant(zero, dtype)
-    wide, offset = made_by(x, Sub) or (x, None)
-    narrow, *_ = made_by(wide, Cast) or [wide]
-    need(narrow.dtype in BYTES and wide.type == x.type)
-    if offset is None:
-        return w.wire(narrow), w.constant(0, narrow.dtype)
-    need(offset.tensor.static_size == 1)
-    if offset.constant is not None:
-        need(offset.constant.astype(narrow.dtype) == offset.constant)
-        return w.wire(narrow), w.constant(offset.constant.reshape(()), narrow.dtype)
-    source, *_ = made_by(offset, Cast) or [offset]
-    need(source.dtype == narrow.dtype)
-    return w.wire(narrow), w("Reshape", source, []) if source.rank else w.wire(source)
+
+def conv_attributes(op: Conv | IntegerConv, result: Value) -> dict[str, Any]:
+    x, weights, *_ = result.producer.inputs
+    need(0 not in (*x.shape, *weights.shape, *result.shape))
+    return {"group": op.groups, **geometry(op, weights.shape[2:])}
+
+
+def one_zero_point(w: Writer, zero: Value) -> Value | Wire:
+    """onnxruntime takes the same for every filter."""
+    if zero.rank == 0:
+        return zero
+    found = np.unique(() if zero.constant is None else zero.constant)
+    need(found.size == 1)
+    return w.constant(found[0])
 
 
 def _taps(b: Builder, op: Sliding, x: Value, axis: int, size: Size, fill: float) -> Value:

@@ -142,6 +142,7 @@ CASES = [
     (normalization.RmsNorm(0, 1e-3), floats(1, 3), floats(3)),
     (normalization.BatchNorm(1e-3), floats(2, 3, 2), *[positive(3)] * 4),
     (conv.Conv(groups=2, **WINDOW), floats(2, 4, 5), floats(2, 2, 3), floats(2)),
+    (ir.ops.IntegerConv(**WINDOW), small(2, 2, 5), small(3, 2, 2), small(), small(3)),
     (conv.ConvTranspose(**WINDOW), floats(1, 2, 3), floats(2, 3, 2), floats(3)),
     (pool.MaxPool(sizes=(2,), **WINDOW), floats(2, 1, 5)),
     (pool.AvgPool(sizes=(2,), **WINDOW), floats(1, 2, 5)),
