@@ -12,8 +12,7 @@ from ir import Graph, TransformError
 from ir.core import dtypes
 from ir.core.errors import Hint, Option
 from ir.passes.retype import retype
-from opsets.engine.ordering import subgraphs_of
-from opsets.engine.survey import place_of
+from opsets.engine.ordering import place_of, subgraphs_of
 from opsets.errors import Problem, UnsupportedError
 
 DtypePolicy: TypeAlias = Literal["reject", "float32", "keep"]

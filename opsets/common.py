@@ -48,6 +48,15 @@ def constant_integers(value: Value) -> tuple[int, ...] | None:
     return None if value.constant is None else tuple(map(int, value.constant.flat))
 
 
+def distinct_axes(node: Node, axes: Sequence[int], x: Value) -> tuple[int, ...]:
+    """For an operator that takes a set of axes. As in onnxruntime, a repeated one counts once."""
+    rank = len(x.type.shape or ())
+    distinct = {axis + rank if -rank <= axis < 0 else axis: axis for axis in axes}
+    if len(distinct) < len(axes):
+        node.tolerate("an axis that is named twice counts once")
+    return tuple(distinct.values())
+
+
 def of_rank(b: Builder, x: Value, rank: int, what: str) -> Value:
     """An operand that must have this rank. That settles its rank, if it was unknown."""
     if x.type.shape is None:

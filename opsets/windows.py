@@ -106,11 +106,13 @@ def read_kernel_shape(node: Node) -> tuple[int, ...]:
     return sizes
 
 
-def read_auto_pad(node: Node) -> AutoPad:
+def read_auto_pad(node: Node, overrides_pads: bool = False) -> AutoPad:
     options = {mode.value: mode for mode in AutoPad}
     mode = node.choice("auto_pad", options) if node.text("auto_pad", "") else AutoPad.NOTSET
     if mode is not AutoPad.NOTSET and any(node.integers("pads", ())):
-        raise InvalidModelError(f"attribute 'pads' cannot be used with auto_pad {mode.value}")
+        if not overrides_pads:
+            raise InvalidModelError(f"attribute 'pads' cannot be used with auto_pad {mode.value}")
+        node.tolerate("'pads' is ignored beside auto_pad")
     return mode
 
 
@@ -122,10 +124,12 @@ def read_axes(node: Node, sizes: Sequence[Size]) -> list[Axis]:
     return list(map(Axis, sizes, strides, dilations, pads[:count], pads[count:]))
 
 
-def read_window(node: Node, x: Value, sizes: Sequence[Size]) -> Window:
-    """The windows of a convolution or a pool over ``x``."""
+def read_window(node: Node, x: Value, sizes: Sequence[Size], *, pool: bool = False) -> Window:
+    """The windows over ``x``. As in onnxruntime, only a pool may have both auto_pad and pads."""
     axes: Iterable[Axis] = read_axes(node, sizes)
-    mode, ceil_mode = read_auto_pad(node), node.flag("ceil_mode")
+    mode, ceil_mode = read_auto_pad(node, overrides_pads=pool), node.flag("ceil_mode")
+    if mode is not AutoPad.NOTSET:
+        axes = [evolve(axis, before=0, after=0) for axis in axes]
     pairs = zip(axes, x.shape[2:], strict=True)
     if mode.is_same:
         axes = (_same(axis, length, mode is AutoPad.SAME_LOWER) for axis, length in pairs)

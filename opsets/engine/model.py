@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import evolve
-from onnx import ModelProto, TensorShapeProto, ValueInfoProto
+from onnx import ModelProto, ValueInfoProto
 
 from ir import Builder, Graph, InputError, TensorType, Type
 from ir.core import dims
@@ -20,6 +21,7 @@ from ir.passes.constraints import apply_constraints, first_pinned
 from ir.runtime.feeds import admit
 from opsets.engine import constraints
 from opsets.engine.library import Library
+from opsets.engine.open_sizes import untied
 from opsets.engine.registry import Translators
 from opsets.engine.survey import require_text, survey
 from opsets.engine.types import decode_type
@@ -49,49 +51,40 @@ def translate_model(
     scope = Scope(library, path, library.opsets, initializers=initializers_of(graph))
     for name in (shapes.keys() | constants.keys()) - set(names):
         raise InputError(f"there is no input {name!r}; the inputs are {names}")
-    shapes = {**_placeholder_shapes(graph.input), **shapes}
     frozen = freeze_defaults or model.ir_version < _FIRST_IR_WITH_DEFAULTS
-    for item in graph.input:
-        name, initializer = item.name, scope.initializers.get(item.name)
-        if name in scope.values:
-            raise InvalidModelError(f"input {name!r} is listed twice")
+    for name in (name for name, count in Counter(names).items() if count > 1):
+        raise InvalidModelError(f"input {name!r} is listed twice")
+    open_inputs = [
+        item
+        for item in graph.input
+        if not (frozen and item.name in scope.initializers)
+        or item.name in shapes
+        or item.name in constants
+    ]
+    defaults = {
+        name: scope.decode(scope.initializers[name])
+        for name in (item.name for item in open_inputs)
+        if name in scope.initializers and name not in constants
+    }
+    declared = {item.name: _declared_type(item, defaults.get(item.name)) for item in open_inputs}
+    for name, type in untied(graph, declared, library.departures).items():
+        type = _with_shape(name, type, shapes[name]) if name in shapes else type
         if name in constants:
-            scope.values[name] = b.constant(
-                _bound(name, _input_type(item, shapes), constants[name])
-            )
+            scope.values[name] = b.constant(_bound(name, type, constants[name]))
             scope.values[name].name = name
-        elif initializer is None or not frozen or name in shapes:
-            default = None if initializer is None else scope.decode(initializer)
-            scope.values[name] = b.input(name, _input_type(item, shapes, default), default)
+        else:
+            scope.values[name] = b.input(name, type, defaults.get(name))
     constraints.restate(b, model, scope.values)
     results = scope.walk(b, graph.node, outputs)
     translated = b.finish(dict(zip(outputs, results, strict=True)), _metadata(model))
     for item in graph.input:
         if item.name in shapes and item.name in translated.inputs:
             _require_free(translated, item)
+    library.departures.warn(stacklevel=3)
     try:
         return apply_constraints(translated)
     except TransformError as error:
         raise InvalidModelError(error.message, error.hint) from error
-
-
-def _placeholder_shapes(inputs: Sequence[ValueInfoProto]) -> Shapes:
-    """Optimum's merged decoders take empty caches on their first step, whatever they declare.
-
-    So a cache's sizes after the batch get names that no other input has.
-    """
-    if all(item.name != "use_cache_branch" for item in inputs):
-        return {}
-    declared = {item.name: item.type.tensor_type.shape.dim for item in inputs}
-    caches = [name for name in declared if name.startswith("past_key_values.")]
-    shared = {dim.dim_param for name in declared.keys() - caches for dim in declared[name][1:]}
-
-    def size(dim: TensorShapeProto.Dimension) -> int | str:
-        if dim.HasField("dim_value"):
-            return max(dim.dim_value, -1)
-        return f"past_{dim.dim_param}" if dim.dim_param in shared - {"", "?"} else dim.dim_param
-
-    return {name: list(map(size, declared[name])) for name in caches if declared[name]}
 
 
 def _require_free(graph: Graph, item: ValueInfoProto) -> None:
@@ -107,7 +100,7 @@ def _require_free(graph: Graph, item: ValueInfoProto) -> None:
         )
 
 
-def _input_type(item: ValueInfoProto, shapes: Shapes, default: Array | None = None) -> Type:
+def _declared_type(item: ValueInfoProto, default: Array | None) -> Type:
     try:
         untyped = item.type.WhichOneof("value") is None
         declared = (
@@ -119,12 +112,13 @@ def _input_type(item: ValueInfoProto, shapes: Shapes, default: Array | None = No
             )
     except ConversionError as error:
         raise type(error)(f"input {item.name!r}: {error.message}") from None
-    if item.name not in shapes:
-        return declared
-    shape = shapes[item.name]
+    return declared
+
+
+def _with_shape(name: str, declared: Type, shape: Sequence[int | str | None]) -> Type:
     if not isinstance(declared, TensorType) or isinstance(shape, str):
-        raise InputError(f"input {item.name!r} is {declared}, and cannot have the shape {shape!r}")
-    return evolve(declared, shape=[_size(item.name, size) for size in shape])
+        raise InputError(f"input {name!r} is {declared}, and cannot have the shape {shape!r}")
+    return evolve(declared, shape=[_size(name, size) for size in shape])
 
 
 def _size(name: str, size: object) -> Size:

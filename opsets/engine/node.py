@@ -66,6 +66,7 @@ class Node:
         self._schema = schema
         self._surroundings = surroundings
         self._read: set[str | int] = {"consumed_inputs"}  # a memory hint of opset 1
+        self._departures: list[str] = []
 
     @property
     def inputs(self) -> tuple[Value, ...]:
@@ -104,6 +105,13 @@ class Node:
         """Declare that these attributes have no bearing on the result."""
         self._read.update(names)
 
+    def tolerate(self, what: str, *, standard_from: int | None = None) -> None:
+        """Warn of a form that is read although the spec forbids it, at all or before an opset."""
+        if standard_from is None:
+            self._departures.append(what)
+        elif self._schema and self._schema.version < standard_from:
+            self._departures.append(f"{what} is not standard before opset {standard_from}")
+
     def integer(self, name: str, default: int | None = None) -> int:
         found = self._find(name, AttributeProto.INT)
         return found.i if found else _required(name, default)
@@ -141,11 +149,20 @@ class Node:
             return tuple(_required(name, default))
         return tuple(_decoded(name, item) for item in found.strings)
 
-    def choice(self, name: str, options: Mapping[str, _T], default: str | None = None) -> _T:
-        """What a text attribute selects."""
+    def choice(
+        self,
+        name: str,
+        options: Mapping[str, _T],
+        default: str | None = None,
+        *,
+        standard_from: Mapping[str, int] | None = None,
+    ) -> _T:
+        """What a text attribute selects. ``standard_from`` dates the options that came later."""
         text = self.text(name, default)
         if text not in options:
             raise InvalidModelError(f"attribute {name!r} is {text!r}, not one of {list(options)}")
+        if standard_from and text in standard_from:
+            self.tolerate(f"{name} {text!r}", standard_from=standard_from[text])
         return options[text]
 
     def tensor(self, name: str, default: Array | None = None) -> Array:

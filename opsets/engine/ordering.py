@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 import networkx
-from onnx import GraphProto, NodeProto
+from onnx import GraphProto, NodeProto, ValueInfoProto
 
 from opsets.errors import InvalidModelError
 
@@ -53,7 +53,38 @@ def reads(node: NodeProto) -> Iterator[str]:
     """A node's inputs, and what its subgraphs take from outside."""
     yield from node.input[:]
     for graph in subgraphs_of(node):
-        own = {item.name for item in graph.input} | {item.name for item in graph.initializer}
-        own.update(name for inner in graph.node for name in inner.output)
-        used = {name for inner in graph.node for name in reads(inner)}
-        yield from (used | {output.name for output in graph.output}) - own
+        yield from captures(graph)
+
+
+def captures(graph: GraphProto) -> set[str]:
+    """The names that a subgraph takes from outside."""
+    own = {item.name for item in graph.input} | _initializer_names(graph)
+    own.update(name for inner in graph.node for name in inner.output)
+    used = {name for inner in graph.node for name in reads(inner)}
+    return (used | {output.name for output in graph.output}) - own
+
+
+def parameters(graph: GraphProto, count: int) -> list[ValueInfoProto]:
+    """The inputs to which a subgraph's ``count`` arguments go.
+
+    Up to IR version 3 its initializers had to be listed as inputs too, and may stand anywhere.
+    """
+    constants = _initializer_names(graph)
+    required = [item for item in graph.input if item.name not in constants]
+    if len(required) == count:
+        return required
+    if count > len(graph.input) or any(item.name not in constants for item in graph.input[count:]):
+        raise InvalidModelError(
+            f"subgraph {graph.name!r} has {len(graph.input)} inputs, but is given {count}"
+        )
+    return graph.input[:count]
+
+
+def _initializer_names(graph: GraphProto) -> set[str]:
+    sparse = (tensor.values for tensor in graph.sparse_initializer)
+    return {tensor.name for tensor in (*graph.initializer, *sparse)}
+
+
+def place_of(node: NodeProto) -> str:
+    """How a list of problems refers to a node."""
+    return f"node {node.name or next(filter(None, node.output), node.op_type)!r}"

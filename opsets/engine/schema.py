@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import cast
 
@@ -13,6 +14,12 @@ from ir.core import dtypes
 from opsets.errors import InvalidModelError
 
 _OPTION = defs.OpSchema.FormalParameterOption
+
+_NEGATIVE_AXES_FROM = 11
+_FIRST_WITHOUT_NEGATIVE_AXES = re.compile(
+    r"Arg(Max|Min)|Compress|Concat|Flatten|Hardmax|(Log)?Softmax|Reduce\w+|Scan|Slice|Split"
+    r"|Squeeze|Unsqueeze"
+)
 
 
 def canonical_domain(domain: str) -> str:
@@ -92,6 +99,14 @@ class Schema:
             name: a.default_value for name, a in attributes.items() if a.default_value.type
         }
         self._required = {name for name, a in attributes.items() if a.required}
+        early = self.version < _NEGATIVE_AXES_FROM
+        early = early and _FIRST_WITHOUT_NEGATIVE_AXES.fullmatch(schema.name) is not None
+        self._counted_from_front = [n for n in attributes if early and n.endswith(("axis", "axes"))]
+
+    def departures(self, attributes: Mapping[str, AttributeProto]) -> Iterator[str]:
+        for name in self._counted_from_front:
+            if (given := attributes.get(name)) and min([given.i, *given.ints]) < 0:
+                yield f"a negative axis is not standard before opset {_NEGATIVE_AXES_FROM}"
 
     def check_attributes(self, attributes: Mapping[str, AttributeProto]) -> None:
         for name, attribute in attributes.items():

@@ -9,7 +9,7 @@ from attrs import frozen
 from onnx import FunctionProto, ModelProto, NodeProto
 
 from opsets.engine.library import Library, Opsets
-from opsets.engine.ordering import live_nodes, subgraphs_of
+from opsets.engine.ordering import live_nodes, place_of, subgraphs_of
 from opsets.errors import InvalidModelError, LimitError, Problem, UnsupportedError
 
 DEEPEST_NESTING = 64
@@ -99,8 +99,3 @@ class _Surveyor:
         if (extent := self._functions[key]) is None:
             raise InvalidModelError(f"function {function.name!r} is recursive")
         return extent
-
-
-def place_of(node: NodeProto) -> str:
-    """How a list of problems refers to a node."""
-    return f"node {node.name or next(filter(None, node.output), node.op_type)!r}"

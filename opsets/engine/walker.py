@@ -19,7 +19,7 @@ from ir.core.dtypes import Array
 from ir.core.errors import Hint, Option, OversizedError, TypingError, UnknownRankError
 from opsets.engine.library import Library, Opsets
 from opsets.engine.node import Attribute, Node
-from opsets.engine.ordering import live_nodes
+from opsets.engine.ordering import live_nodes, parameters, place_of
 from opsets.engine.registry import Translation
 from opsets.engine.survey import require_depth
 from opsets.engine.tensors import decode_tensor, name_of
@@ -51,7 +51,7 @@ class Scope:
     initializers: Mapping[str, TensorProto | SparseTensorProto] = field(factory=dict)
     builder: Builder | None = None
     parent: Scope | None = None
-    arguments: Mapping[str, Attribute] = field(factory=dict)
+    arguments: Mapping[str, Attribute] | None = None
     """The attributes of the function call that is being inlined."""
     omitted: frozenset[str] = frozenset()
     """The function's inputs that the call leaves out."""
@@ -64,16 +64,16 @@ class Scope:
 
     def inline(self, b: Builder, graph: GraphProto, arguments: Sequence[Value]) -> list[Value]:
         """Translate a subgraph of one of this scope's nodes."""
-        initializers = initializers_of(graph)
-        names = [item.name for item in graph.input]
-        if len(arguments) > len(names) or set(names[len(arguments) :]) - initializers.keys():
-            raise InvalidModelError(
-                f"subgraph {graph.name!r} has {len(names)} inputs, but is given {len(arguments)}"
-            )
+        names = [item.name for item in parameters(graph, len(arguments))]
         if len(set(names)) < len(names):
             raise InvalidModelError(f"subgraph {graph.name!r} lists an input twice")
-        values = dict(zip(names, arguments, strict=False))
-        inner = evolve(self._deeper(), values=values, initializers=initializers, parent=self)
+        inner = evolve(
+            self._deeper(),
+            values=dict(zip(names, arguments, strict=True)),
+            initializers=initializers_of(graph),
+            omitted=frozenset(),
+            parent=self,
+        )
         return inner.walk(b, graph.node, [output.name for output in graph.output])
 
     def walk(self, b: Builder, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Value]:
@@ -82,13 +82,19 @@ class Scope:
         for node in live_nodes(nodes, outputs):
             scope._visit(b, node)
         b.origin = outer_origin
-        return [scope._look_up(name) for name in outputs]
+        return [scope._result(name) for name in outputs]
+
+    def _result(self, name: str) -> Value:
+        if (value := self._look_up(name)) is None:
+            raise InvalidModelError(f"input {name!r} is omitted, and cannot be an output")
+        return value
 
     def _deeper(self) -> Scope:
         require_depth(self.depth + 1)  # a graph that is passed to a function escapes the survey
         return evolve(self, depth=self.depth + 1)
 
-    def _look_up(self, name: str) -> Value:
+    def _look_up(self, name: str) -> Value | None:
+        """The innermost value of this name, or None if that is an omitted input."""
         scope: Scope | None = self
         while scope:
             if name not in scope.values and name in scope.initializers and scope.builder:
@@ -97,6 +103,8 @@ class Scope:
                 scope.builder.origin = origin
             if name in scope.values:
                 return scope.values[name]
+            if name in scope.omitted:
+                return None
             scope = scope.parent
         raise InvalidModelError(f"value {name!r} is not defined")
 
@@ -115,8 +123,9 @@ class Scope:
             tuple(name and self.prefix + name for name in outputs),
         )
         try:
-            names = _without_trailing_blanks("" if n in self.omitted else n for n in proto.input[:])
-            operands = [self._look_up(name) if name else None for name in names]
+            operands = [self._look_up(name) if name else None for name in proto.input[:]]
+            while operands and operands[-1] is None:
+                operands.pop()
             attributes = self._attributes(proto)
             if isinstance(target, Translation):
                 results = self._translate(b, target, proto, operands, attributes)
@@ -140,11 +149,16 @@ class Scope:
     def _attributes(self, proto: NodeProto) -> dict[str, Attribute]:
         """A reference to an attribute that the call omits is itself omitted."""
         found = (
-            (a.name, self.arguments.get(a.ref_attr_name) if a.ref_attr_name else Attribute(a, self))
+            (a.name, self._argument(a.ref_attr_name) if a.ref_attr_name else Attribute(a, self))
             for a in proto.attribute[:]
             if a.name[:2] != "__"  # ONNX leaves such names to tools, for their own notes
         )
         return {name: attribute for name, attribute in found if attribute is not None}
+
+    def _argument(self, name: str) -> Attribute | None:
+        if self.arguments is None:
+            raise InvalidModelError(f"it refers to attribute {name!r}, but is in no function")
+        return self.arguments.get(name)
 
     def _bind(self, outputs: Sequence[str], results: Sequence[Value | None]) -> None:
         for position, name in enumerate(outputs):
@@ -166,11 +180,14 @@ class Scope:
     ) -> Sequence[Value | None]:
         schema, outputs = translation.schema, proto.output[:]
         bound: dict[str, str] = {}
+        departures: list[str] = []
         if schema:
+            protos = {name: given.proto for name, given in attributes.items()}
             schema.inputs.check_count(len(operands), len(proto.input))
             schema.inputs.check_given(operands)
             schema.outputs.check_count(len(_without_trailing_blanks(outputs)), len(outputs))
-            schema.check_attributes({name: given.proto for name, given in attributes.items()})
+            schema.check_attributes(protos)
+            departures += schema.departures(protos)
             schema.inputs.check_types(operands, bound)
         node = Node(operands, attributes, outputs, schema, self)
         made = translation.translator(b, node)
@@ -181,9 +198,15 @@ class Scope:
         for lost in node._unread():
             what = f"attribute {lost!r}" if isinstance(lost, str) else f"input {lost}"
             raise UnsupportedError(f"{what} is not supported")
-        # Exporters wrote integer constants before the schema allowed them.
-        if schema and proto.op_type != "Constant":
-            schema.outputs.check_types(results, bound)
+        if schema:
+            try:
+                schema.outputs.check_types(results, bound)
+            except InvalidModelError:
+                if proto.op_type != "Constant":  # exporters wrote integers before opset 9
+                    raise
+                departures.append("this element type is not standard at its opset")
+        for what in departures + node._departures:
+            self.library.departures.note(f"{proto.op_type}: {what}", place_of(proto))
         return results
 
     def _call(
@@ -198,6 +221,8 @@ class Scope:
             raise InvalidModelError(
                 f"it has {len(operands)} inputs, and the function takes {len(function.input)}"
             )
+        if len(set(function.input)) < len(function.input):
+            raise InvalidModelError("the function lists an input twice")
         given = zip(function.input, operands, strict=False)
         values = {name: value for name, value in given if value is not None}
         inner = evolve(
@@ -207,15 +232,21 @@ class Scope:
             omitted=frozenset(function.input) - values.keys(),
             initializers={},
             parent=None,
-            arguments={a.name: Attribute(a, self) for a in function.attribute_proto}
-            | dict(attributes),
+            arguments=attributes,
             prefix=f"{origin.label}/",
         )
-        results = inner.walk(b, function.node, function.output)
-        for value in results:
+        # A default that is a graph is written in the function, and sees its names.
+        defaults = {a.name: Attribute(a, inner) for a in function.attribute_proto}
+        inner = evolve(inner, arguments={**defaults, **attributes})
+        # An output that the call omits may well need an input that it omits.
+        wanted = [
+            name for name, given in zip(function.output, origin.outputs, strict=False) if given
+        ]
+        results = dict(zip(wanted, inner.walk(b, function.node, wanted), strict=True))
+        for value in set(results.values()).difference(operands):
             if value.name and value.name.startswith(inner.prefix):
                 value.name = None  # the caller's name for it is the one that users know
-        return results
+        return [results.get(name) for name in function.output]
 
 
 def _without_trailing_blanks(names: Iterable[str]) -> list[str]:

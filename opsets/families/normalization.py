@@ -17,7 +17,7 @@ from ir.ops.normalization import BatchNorm, Normalize, RmsNorm, mean_square, mom
 from ir.ops.rules import require_rank, require_shape
 from ir.ops.windows import per_channel
 from opsets import Node, translates
-from opsets.common import in_float32, in_one_float_dtype, positive
+from opsets.common import distinct_axes, in_float32, in_one_float_dtype, positive
 from opsets.errors import InvalidModelError
 from opsets.families.tensors.unranked import as_matrix, as_three_axes
 
@@ -186,7 +186,8 @@ def lp_normalization(b: Builder, node: Node) -> Value:
 
 @translates("MeanVarianceNormalization", 9, 13, 29)
 def mean_variance_normalization(b: Builder, node: Node) -> Value:
-    axes, epsilon = node.integers("axes") or None, node.number("epsilon", 1e-9)
+    axes = distinct_axes(node, node.integers("axes"), node.input(0)) or None
+    epsilon = node.number("epsilon", 1e-9)
 
     def formula(x: Value) -> Value:
         mean, variance = moments(b, x, axes)

@@ -20,7 +20,7 @@ from opsets.windows import Axis, Window, read_kernel_shape, read_window, with_sp
 def _read_pool(b: Builder, node: Node, x: Value) -> tuple[Value, Window]:
     sizes = read_kernel_shape(node)
     x = with_spatial_rank(b, x, len(sizes))
-    return x, read_window(node, x, sizes)
+    return x, read_window(node, x, sizes, pool=True)
 
 
 def _window_sums(b: Builder, x: Value, window: Window) -> Value:
@@ -29,10 +29,15 @@ def _window_sums(b: Builder, x: Value, window: Window) -> Value:
 
 
 def average_windows(b: Builder, node: Node, x: Value) -> Value:
-    """Average the floats ``x`` as the node's attributes say."""
+    """Average the floats ``x`` as the node's attributes say.
+
+    The spec does not say whether the overhang of ceil_mode counts as padding. PyTorch and
+    onnxruntime leave it out.
+    """
     x, window = _read_pool(b, node, x)
     counts_padding = node.flag("count_include_pad")
-    if counts_padding and (_has_uncounted_overhang(window) or not window.is_static):
+    overhangs = any(axis.overhang != 0 for axis in window.axes)
+    if counts_padding and (overhangs or not window.is_static):
         (x, window), counts_padding = window.pad(b, x), False
     if window.is_static:
         op = AvgPool(sizes=window.sizes, counts_padding=counts_padding, **window.geometry)
@@ -43,16 +48,6 @@ def average_windows(b: Builder, node: Node, x: Value) -> Value:
         return b.div(_window_sums(b, x, window), _window_sums(b, ones, window))
 
     return in_float32(b, mean, x)
-
-
-def _has_uncounted_overhang(window: Window) -> bool:
-    """The spec does not say whether the overhang of ceil_mode counts as padding.
-
-    PyTorch, whose pools are never dilated, and onnxruntime leave it out. ONNX's backend suite
-    counts it, and has a case only for a dilated window.
-    """
-    dilated = any(axis.dilation > 1 for axis in window.axes)
-    return not dilated and any(axis.overhang != 0 for axis in window.axes)
 
 
 @translates("AveragePool", 1, 7, 10, 11, 19, 22)

@@ -10,7 +10,7 @@ from ir import Builder, Value
 from ir.core.combiner import MAX, MIN, PROD, SUM
 from ir.core.dtypes import FLOAT32, INT32, INT64, INTEGERS
 from opsets import Node, translates
-from opsets.common import axes_mask, constant_integers, in_float32
+from opsets.common import axes_mask, constant_integers, distinct_axes, in_float32
 
 Axes: TypeAlias = tuple[int, ...] | None
 Formula: TypeAlias = Callable[[Builder, Value, Axes, bool], Value]
@@ -89,7 +89,9 @@ def _in_64_bits(b: Builder, x: Value) -> Value:
 
 def _with_axes_attribute(formula: Formula, b: Builder, node: Node) -> Value:
     (x,) = node.inputs
-    return formula(b, x, node.integers("axes", ()) or None, node.flag("keepdims"))
+    return formula(
+        b, x, distinct_axes(node, node.integers("axes", ()), x) or None, node.flag("keepdims")
+    )
 
 
 def _with_axes_input(formula: Formula, b: Builder, node: Node) -> Value:
@@ -100,7 +102,7 @@ def _with_axes_input(formula: Formula, b: Builder, node: Node) -> Value:
     known = () if axes is None else constant_integers(axes)
     if axes is not None and known is None:
         return _over_fed_axes(formula, b, x, axes, keep, noop)
-    return formula(b, x, known or (() if noop else None), keep)
+    return formula(b, x, distinct_axes(node, known or (), x) or (() if noop else None), keep)
 
 
 def _over_fed_axes(

@@ -52,6 +52,7 @@ def stft(b: Builder, node: Node) -> Value:
     signal, frame_step = node.inputs
     window, frame_length = node.optional("window"), node.optional("frame_length")
     if len(signal.type.shape or ()) == 2:  # PyTorch leaves out a real signal's last axis
+        node.tolerate("a signal of rank 2 is taken as real")
         signal = b.unsqueeze(signal, 2)
     signal, window = of_rank(b, signal, 3, "signal"), window and of_rank(b, window, 1, "window")
     step, samples = sole(b, frame_step), signal.shape[1]

@@ -11,11 +11,6 @@ from ir import Builder, Value
 from ir.core.dtypes import BOOL, FLOAT32, INTEGERS
 from ir.core.op import Op
 from ir.ops import trigonometry
-from ir.ops.convert import Cast
-from ir.ops.elementwise import Div
-from ir.ops.fourier import Dft
-from ir.ops.index import Take
-from ir.ops.layout import Reshape, Slice, Transpose
 from opsets import Node, translates
 
 Unary: TypeAlias = Callable[[Builder, Value], Value]
@@ -39,24 +34,6 @@ def _reciprocal(b: Builder, x: Value) -> Value:
 def _erf(b: Builder, x: Value) -> Value:
     """Erf-9 takes integers, and truncates the result."""
     return b.cast(b.erf(b.cast(x, FLOAT32)), x.dtype) if x.dtype in INTEGERS else b.erf(x)
-
-
-def _atan(b: Builder, x: Value) -> Value:
-    """The phase of an empty Fourier bin is 0, as in the ``atan2`` that was exported.
-
-    PyTorch writes it as ``Atan(im / re)``. That is NaN where our transform gives an exact 0, and
-    finite in onnxruntime only because its transform leaves rounding noise there.
-    """
-    parts = x.producer.inputs
-    if isinstance(x.producer.op, Div) and all(map(_is_part_of_spectrum, parts)):
-        x = b.select(b.and_(*(b.eq(part, 0) for part in parts)), 0, x)
-    return b.emit(trigonometry.Atan(), x)
-
-
-def _is_part_of_spectrum(x: Value) -> bool:
-    while isinstance(x.producer.op, Cast | Reshape | Slice | Take | Transpose):
-        x = x.producer.inputs[0]
-    return isinstance(x.producer.op, Dft)
 
 
 def _is_nan(b: Builder, x: Value) -> Value:
@@ -93,7 +70,7 @@ _OPERATORS: dict[str, tuple[Unary | Op, list[int]]] = {
     "Tan": (trigonometry.Tan(), [7, 22]),
     "Asin": (trigonometry.Asin(), [7, 22]),
     "Acos": (trigonometry.Acos(), [7, 22]),
-    "Atan": (_atan, [7, 22]),
+    "Atan": (trigonometry.Atan(), [7, 22]),
     "Sinh": (trigonometry.Sinh(), [9, 22]),
     "Cosh": (trigonometry.Cosh(), [9, 22]),
     "Tanh": (Builder.tanh, [1, 6, 13]),

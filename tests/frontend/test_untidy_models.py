@@ -151,27 +151,57 @@ def test_a_huge_constant_that_only_feeds_shape():
     assert len(check_model(model, {}, [np.int64([10**6, 10**6])]).nodes) == 1
 
 
-def decoder(flag):
-    return from_text(f"""g (float[B, S] x, float[B, S] "past_key_values.0", bool[1] {flag})
-        => (y) {{
+def relu_of(shape):
+    model = from_text("g (float[1] x, float[1] z) => (y, w) { y = Relu(x) w = Relu(z) }")
+    for item in model.graph.input:
+        item.CopyFrom(helper.make_tensor_value_info(item.name, TensorProto.FLOAT, shape))
+    return model
+
+
+@pytest.mark.parametrize("name", ["None", "null", "unk__", "Unknown", "dynamic", "*", "??", "-2"])
+def test_a_placeholder_name_ties_no_axes(name):
+    x, z = np.ones((2, 3), np.float32), np.ones((4, 5), np.float32)
+    with pytest.warns(UserWarning, match="are taken as open.*input 'x', input 'z'"):
+        check_model(relu_of([name, name]), {"x": x, "z": z}, [x, z])
+
+
+@pytest.mark.parametrize("name", ["N", "unk__7", "dynamic_batch"])
+def test_any_other_name_is_one_size(name):
+    with pytest.raises(ir.InputError, match="name them apart with the shapes= argument"):
+        ir.run(frontend.convert(relu_of([name])), {"x": X, "z": X[:1]})
+
+
+def test_a_placeholder_on_one_axis_stays_its_name():
+    graph = frontend.convert(from_text("g (float[dynamic, 3] x) => (y) { y = Relu(x) }"))
+    assert str(graph.inputs["x"].type) == "float[dynamic, 3]"
+
+
+def decoder(flag="c", cache="k", otherwise="Neg(x)", more=""):
+    return from_text(f"""g (float[B, S] x, float[B, S] "{cache}", bool[1] {flag} {more}) => (y) {{
         y = If({flag}) <
-            then_branch = a () => (r) {{ r = Add(x, "past_key_values.0") }},
-            else_branch = b () => (r) {{ r = Neg(x) }}
+            then_branch = a () => (r) {{ r = Add(x, "{cache}") }},
+            else_branch = b () => (r) {{ r = {otherwise} }}
         >
     }}""")
 
 
-def test_a_merged_decoder_takes_an_empty_cache_on_its_first_step():
-    model, x = decoder("use_cache_branch"), X[None]
+@pytest.mark.parametrize(("flag", "name"), [("use_cache_branch", "past_key_values.0"), ("c", "k")])
+def test_an_input_that_is_switched_off_may_be_fed_empty(flag, name):
+    model, x = decoder(flag, name), X[None]
     for cache, cached, expected in [(x[:, :0], False, -x), (x, True, x + x)]:
-        feeds = {"x": x, "past_key_values.0": cache, "use_cache_branch": np.array([cached])}
-        check_model(model, feeds, [expected])
+        graph = check_model(model, {"x": x, name: cache, flag: np.array([cached])}, [expected])
+    assert str(graph.inputs[name].type) == "float[B, past_S]"
 
 
-def test_elsewhere_one_name_is_one_size():
-    feeds = {"x": X[None], "past_key_values.0": X[None, :0], "c": [False]}
+def test_a_switched_input_takes_no_name_that_is_in_use():
+    inputs = frontend.convert(decoder(more=", float[past_S] other")).inputs
+    assert len({inputs["x"].shape[1], inputs["k"].shape[1], inputs["other"].shape[0]}) == 3
+
+
+def test_an_input_that_both_branches_read_keeps_its_sizes():
+    feeds = {"x": X[None], "k": X[None, :0], "c": [False]}
     with pytest.raises(ir.InputError, match="name them apart with the shapes= argument"):
-        ir.run(frontend.convert(decoder("c")), feeds)
+        ir.run(frontend.convert(decoder(otherwise="Sub(x, k)")), feeds)
 
 
 def test_a_description_that_is_not_utf8():

@@ -94,7 +94,7 @@ def test_an_infinity_on_the_border_stays_inside():
 
 
 @pytest.mark.parametrize(
-    ("version", "mode", "rank"), [(16, "linear", 2), (20, "bilinear", 2), (16, "nearest", 3)]
+    ("version", "mode", "rank"), [(16, "linear", 2), (20, "bilinear", 2), (16, "nearest", 1)]
 )
 def test_grid_sample_keeps_to_its_version(version, mode, rank):
     with pytest.raises(frontend.InvalidModelError, match="'mode'" if rank == 2 else "rank"):

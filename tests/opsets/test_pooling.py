@@ -54,9 +54,7 @@ def is_dilated(attributes):
 
 def means(x, attributes):
     def mean(elements, volume):
-        count = len(elements)
-        if attributes.get("count_include_pad"):
-            count = math.prod(attributes["kernel_shape"]) if is_dilated(attributes) else volume
+        count = volume if attributes.get("count_include_pad") else len(elements)
         return sum(elements.values()) / count if count else np.nan
 
     return pooled(x, mean, attributes)
@@ -159,9 +157,9 @@ def test_no_window_starts_in_the_end_padding(version):
     check("MaxPool", version, [symbolic(ROW)], np.float32([[[1, 3, 5]]]), **attributes)
 
 
-@pytest.mark.parametrize(("dilation", "expected"), [(1, [1.5, 3.5, 5]), (3, [2.5, 1.5])])
-def test_an_overhang_counts_as_padding_only_in_a_dilated_window(dilation, expected):
-    """The first is as in onnxruntime; the second is as in ONNX's backend suite."""
+@pytest.mark.parametrize(("dilation", "expected"), [(1, [1.5, 3.5, 5]), (3, [2.5, 3])])
+def test_an_overhang_is_not_counted_as_padding(dilation, expected):
+    """As in onnxruntime."""
     attributes = {"kernel_shape": [2], "strides": [2], "ceil_mode": 1, "count_include_pad": 1}
     check("AveragePool", 22, [ROW], np.float32([[expected]]), dilations=[dilation], **attributes)
 

@@ -170,12 +170,12 @@ def test_mel_edges_must_lie_within_the_spectrum():
         run("MelWeightMatrix", 17, [*np.int64([4, 16, 8000]), *f32([0, 7000])])
 
 
-@pytest.mark.parametrize(("source", "empty"), [("DFT(x)", 0), ("Identity(known)", np.nan)])
-def test_only_the_phase_of_an_empty_bin_is_spared_from_nan(source, empty):
+@pytest.mark.parametrize("source", ["DFT(x)", "Identity(known)"])
+def test_the_phase_of_an_empty_bin_is_nan_wherever_the_bin_comes_from(source):
     model = from_text(f"""g (float[1, 4, 1] x, float[1, 4, 2] known) => (y)
         <int64 zero = {{0}}, int64 one = {{1}}> {{
         spectrum = {source} parts = Transpose<perm=[2, 0, 1]>(spectrum)
         re = Gather(parts, zero) im = Gather(parts, one) ratio = Div(im, re) y = Atan(ratio)
     }}""")
     feeds = {"x": f32([[[1], [1], [0], [0]]]), "known": f32([[[2, 0], [1, -1], [0, 0], [1, 1]]])}
-    check_model(model, feeds, [f32([[0, -np.pi / 4, empty, np.pi / 4]])])
+    check_model(model, feeds, [f32([[0, -np.pi / 4, np.nan, np.pi / 4]])])

@@ -31,7 +31,7 @@ def check_model(model, feeds, expected, *, rtol=None, atol=None):
     opsets = {canonical_domain(entry.domain): entry.version for entry in model.opset_import}
     for node in model.graph.node:
         domain = canonical_domain(node.domain)
-        if schema := find_schema(domain, node.op_type, opsets[domain]):
+        if schema := find_schema(domain, node.op_type, opsets.get(domain, 0)):
             CHECKED.add((domain, node.op_type, schema.version))
     return graph
 

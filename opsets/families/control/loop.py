@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import partial
+
+from onnx import ValueInfoProto
 
 from ir import Builder, OptionalType, Value
 from ir.ops.containers.optionals import OptionalGet, OptionalOf
 from ir.ops.control import NO_LIMIT, while_loop
 from opsets import Node, translates
 from opsets.engine.node import Body
-from opsets.engine.ordering import names_needed
+from opsets.engine.ordering import names_needed, parameters
 from opsets.errors import InvalidModelError
 
 
@@ -20,14 +22,17 @@ def loop(b: Builder, node: Node) -> list[Value]:
     limit, condition = node.optional("M"), node.optional("cond")
     if len(body.proto.output) <= len(initial):
         raise InvalidModelError(f"the body must return a condition and {len(initial)} states")
+    declared = parameters(body.proto, 2 + len(initial))
     only_counts = limit is not None and condition is None
-    passed_on = [b.constant(True)] if only_counts and _uses_condition(body) else []
+    passed_on = [b.constant(True)] if only_counts and _is_used(declared[1], body) else []
     filled: set[int] = set()  # the optional states for which the body returns an element
 
     def step(inner: Builder, *arguments: Value) -> list[Value]:
         *state, trip = arguments
         going = state.pop(0) if passed_on else inner.constant(True)
-        again, *results = body(inner, [*_as_declared(inner, body, [trip, going]), *state])
+        again, *results = body(
+            inner, [*map(partial(_as_declared, inner), (trip, going), declared), *state]
+        )
         for index, (old, new) in enumerate(zip(state, results, strict=False)):
             if isinstance(old.type, OptionalType) and not isinstance(new.type, OptionalType):
                 results[index] = inner.emit(OptionalOf(), new)
@@ -43,13 +48,12 @@ def loop(b: Builder, node: Node) -> list[Value]:
     ]
 
 
-def _uses_condition(body: Body) -> bool:
+def _is_used(condition: ValueInfoProto, body: Body) -> bool:
     """Whether the incoming condition bears on anything but the outgoing one."""
-    needed = names_needed(body.proto, [output.name for output in body.proto.output[1:]])
-    return any(item.name in needed for item in body.proto.input[1:2])
+    results = [output.name for output in body.proto.output[1:]]
+    return condition.name in names_needed(body.proto, results)
 
 
-def _as_declared(b: Builder, body: Body, scalars: Sequence[Value]) -> list[Value]:
+def _as_declared(b: Builder, scalar: Value, declared: ValueInfoProto) -> Value:
     """Some exporters declare the trip number and the condition as vectors of one element."""
-    ranks = [len(item.type.tensor_type.shape.dim) for item in body.proto.input]
-    return [b.reshape(x, [1]) if ranks[i : i + 1] == [1] else x for i, x in enumerate(scalars)]
+    return b.reshape(scalar, [1]) if len(declared.type.tensor_type.shape.dim) == 1 else scalar

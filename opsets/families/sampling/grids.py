@@ -22,7 +22,11 @@ from opsets.windows import Window, read_axes, with_spatial_rank
 
 @translates("GridSample", 16)
 def grid_sample_16(b: Builder, node: Node) -> Value:
-    return _grid_sample(b, node, 4, {"bilinear": Linear(), "bicubic": Cubic()})
+    shapes = (x.type.shape for x in node.inputs)
+    rank = 5 if any(len(shape or ()) == 5 for shape in shapes) else 4
+    if rank == 5:
+        node.tolerate("a volume", standard_from=20)
+    return _grid_sample(b, node, rank, {"bilinear": Linear(), "bicubic": Cubic()})
 
 
 @translates("GridSample", 20, 22)

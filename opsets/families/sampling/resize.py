@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from attrs import evolve
@@ -20,7 +20,11 @@ from opsets.errors import InvalidModelError
 from opsets.families.sampling.integers import in_floats
 from opsets.families.sampling.resize_targets import AspectRatio, Target, by_scale, by_sizes, entries
 
-_EARLY_MODES: dict[str, Filter] = {"nearest": Nearest.DOWN, "linear": Linear()}
+_EARLY_MODES: dict[str, Filter] = {
+    "nearest": Nearest.DOWN,
+    "linear": Linear(),
+    "cubic": Cubic(-0.75),
+}
 _NEAREST_MODES = {
     "round_prefer_floor": Nearest.HALF_DOWN,
     "round_prefer_ceil": Nearest.HALF_UP,
@@ -32,7 +36,8 @@ _ALIGNMENTS = {
     "pytorch_half_pixel": Alignment.EDGES_OR_FIRST,
     "align_corners": Alignment.CORNERS,
     "asymmetric": Alignment.FIRSTS,
-    "tf_half_pixel_for_nn": Alignment.EDGE_TO_FIRST,  # dropped in 13, but tf2onnx still writes it
+    "tf_half_pixel_for_nn": Alignment.EDGE_TO_FIRST,
+    "half_pixel_symmetric": Alignment.MIDDLES,
 }
 
 
@@ -40,7 +45,7 @@ _ALIGNMENTS = {
 def upsample_1(b: Builder, node: Node) -> Value:
     x = of_rank(b, node.input("X"), 4, "X")
     scales = [1, 1, node.number("height_scale"), node.number("width_scale")]
-    filter = node.choice("mode", {**_EARLY_MODES, "bilinear": Linear()})
+    filter = _early_filter(node, bilinear=Linear())
     return _upsample(b, x, b.constant(scales, FLOAT32), filter)
 
 
@@ -48,13 +53,17 @@ def upsample_1(b: Builder, node: Node) -> Value:
 def upsample_7(b: Builder, node: Node) -> Value:
     (x,) = node.inputs
     scales = b.constant(node.numbers("scales"), FLOAT32)
-    return _upsample(b, x, scales, node.choice("mode", _EARLY_MODES))
+    return _upsample(b, x, scales, _early_filter(node))
 
 
 @translates("Upsample", 9, 10)
 def upsample_9(b: Builder, node: Node) -> Value:
     x, scales = node.inputs
-    return _upsample(b, x, scales, node.choice("mode", _EARLY_MODES))
+    return _upsample(b, x, scales, _early_filter(node))
+
+
+def _early_filter(node: Node, **others: Filter) -> Filter:
+    return node.choice("mode", _EARLY_MODES | others, standard_from={"cubic": 11})
 
 
 def _upsample(b: Builder, x: Value, scales: Value, filter: Filter) -> Value:
@@ -68,7 +77,7 @@ def resize_10(b: Builder, node: Node) -> Value:
     """In nearest mode, an axis that shrinks rounds up and one that grows rounds down."""
     x, vector = node.inputs
     x = _ranked(b, x, vector)
-    scales, filter = entries(b, vector, x.rank, "scales"), node.choice("mode", _EARLY_MODES)
+    scales, filter = entries(b, vector, x.rank, "scales"), _early_filter(node)
     if not isinstance(filter, Nearest):
         return _scaled(b, x, scales, filter)
     shrunk = _scaled(b, x, [b.min(scale, 1) for scale in scales], Nearest.UP)
@@ -80,21 +89,19 @@ def _scaled(b: Builder, x: Value, scales: Sequence[Value], filter: Filter) -> Va
     return _emit(b, Resize(tuple(range(x.rank)), filter, Alignment.FIRSTS), x, targets)
 
 
-@translates("Resize", 11, 13, 18)
+@translates("Resize", 13, 18, 19)
+def resize_13(b: Builder, node: Node) -> Value:
+    if node.text("coordinate_transformation_mode") == "tf_half_pixel_for_nn":  # from tf2onnx
+        node.tolerate("'tf_half_pixel_for_nn' is not standard after opset 12")
+    return resize_11(b, node)
+
+
+@translates("Resize", 11)
 def resize_11(b: Builder, node: Node) -> Value:
-    return _resize(b, node, _ALIGNMENTS)
-
-
-@translates("Resize", 19)
-def resize_19(b: Builder, node: Node) -> Value:
-    return _resize(b, node, {**_ALIGNMENTS, "half_pixel_symmetric": Alignment.MIDDLES})
-
-
-def _resize(b: Builder, node: Node, alignments: Mapping[str, Alignment]) -> Value:
     x, roi = node.input("X"), _unless_empty(node.optional("roi"))
     if not node.integers("axes", ()):
         x = _ranked(b, x, node.optional("scales"), node.optional("sizes"))
-    op = _read_op(node, x.rank, alignments)
+    op = _read_op(node, x.rank)
     lengths = [x.shape[axis] for axis in op.axes]
     region = _region(b, x, roi, len(lengths)) if isinstance(op.alignment, Crop) else []
     return _emit(b, op, x, _targets(b, node, lengths, region), region)
@@ -106,18 +113,20 @@ def _ranked(b: Builder, x: Value, *vectors: Value | None) -> Value:
     return of_rank(b, x, rank, "X") if rank and x.type.shape is None else x
 
 
-def _read_op(node: Node, rank: int, alignments: Mapping[str, Alignment]) -> Resize:
+def _read_op(node: Node, rank: int) -> Resize:
     filters: dict[str, Filter] = {
         "nearest": node.choice("nearest_mode", _NEAREST_MODES),
         "linear": Linear(),
         "cubic": Cubic(node.number("cubic_coeff_a")),
     }
     crop = Crop(node.number("extrapolation_value"))
-    mappings: dict[str, Alignment | Crop] = {**alignments, "tf_crop_and_resize": crop}
+    mappings: dict[str, Alignment | Crop] = {**_ALIGNMENTS, "tf_crop_and_resize": crop}
     op = Resize(
         normalize_axes(node.integers("axes", ()) or range(rank), rank),
         node.choice("mode", filters),
-        node.choice("coordinate_transformation_mode", mappings),
+        node.choice(
+            "coordinate_transformation_mode", mappings, standard_from={"half_pixel_symmetric": 19}
+        ),
         node.flag("antialias"),
         node.flag("exclude_outside"),
     )

@@ -19,8 +19,7 @@ from opsets.families.tensors.operands import (
     zero,
 )
 
-_MODES = {"constant": None, "reflect": Border.REFLECT, "edge": Border.EDGE}
-_MODES_18 = {**_MODES, "wrap": Border.WRAP}
+_MODES = {"constant": None, "reflect": Border.REFLECT, "edge": Border.EDGE, "wrap": Border.WRAP}
 
 
 @translates("Pad", 1)
@@ -33,29 +32,23 @@ def pad_2(b: Builder, node: Node) -> Value:
     return _with_attributes(b, node, node.integers("pads"))
 
 
-@translates("Pad", 11, 13)
-def pad_11(b: Builder, node: Node) -> Value:
-    return _with_inputs(b, node, node.choice("mode", _MODES))
-
-
-@translates("Pad", 18, 19, 21, 23, 24, 25)
-def pad_18(b: Builder, node: Node) -> Value:
-    """Mode ``wrap`` came with version 19, but PyTorch writes it at 18."""
-    return _with_inputs(b, node, node.choice("mode", _MODES_18))
+def _border(node: Node) -> Border | None:
+    return node.choice("mode", _MODES, standard_from={"wrap": 19})
 
 
 def _with_attributes(b: Builder, node: Node, pads: Sequence[int]) -> Value:
     (x,) = node.inputs
     fill = b.scalar(node.number("value"), x.dtype)
-    return _pad(b, x, b.vector(pads), None, node.choice("mode", _MODES) or fill)
+    return _pad(b, x, b.vector(pads), None, _border(node) or fill)
 
 
-def _with_inputs(b: Builder, node: Node, border: Border | None) -> Value:
+@translates("Pad", 11, 13, 18, 19, 21, 23, 24, 25)
+def pad_11(b: Builder, node: Node) -> Value:
     x, pads = node.inputs
     fill = node.optional("constant_value")
     if fill is None or fill.tensor.static_size == 0:
         fill = zero(b, x.dtype)
-    outside = border or as_scalar(b, fill, "'constant_value'")
+    outside = _border(node) or as_scalar(b, fill, "'constant_value'")
     return _pad(b, x, as_vector(b, pads, "'pads'"), node.optional("axes"), outside)
 
 

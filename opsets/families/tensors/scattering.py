@@ -22,7 +22,6 @@ from opsets.families.tensors.operands import components, of_one_rank
 Reduction: TypeAlias = Combiner | Literal["mean"] | None
 
 _REDUCTIONS_11: dict[str, Reduction] = {"none": None}
-# max and min came with version 18, but PyTorch writes them at 16.
 _REDUCTIONS_16: dict[str, Reduction] = dict(_REDUCTIONS_11, add=SUM, mul=PROD, max=MAX, min=MIN)
 _REDUCTIONS_29: dict[str, Reduction] = {**_REDUCTIONS_16, "mean": "mean"}
 
@@ -35,6 +34,10 @@ class _Places:
     write: Callable[[Value, Value, Combiner | None], Value]
 
 
+def _reduction(node: Node, reductions: Mapping[str, Reduction]) -> Reduction:
+    return node.choice("reduction", reductions, "none", standard_from={"max": 18, "min": 18})
+
+
 def _scatter_elements(reductions: Mapping[str, Reduction], b: Builder, node: Node) -> Value:
     x, indices, updates = of_one_rank(b, node.inputs)
     axis = node.axis(x.rank)
@@ -42,12 +45,12 @@ def _scatter_elements(reductions: Mapping[str, Reduction], b: Builder, node: Nod
         lambda x: b.emit(TakeAlong(axis), x, indices),
         lambda x, updates, combiner: b.emit(PutAlong(axis, combiner), x, updates, indices),
     )
-    return _scatter(b, x, updates, places, node.choice("reduction", reductions, "none"))
+    return _scatter(b, x, updates, places, _reduction(node, reductions))
 
 
 def _scatter_nd(reductions: Mapping[str, Reduction], b: Builder, node: Node) -> Value:
     x, indices, updates = node.inputs
-    reduction = node.choice("reduction", reductions, "none")
+    reduction = _reduction(node, reductions)
     require_rank(indices, "the tensor of indices", 1)
     width = x.rank + indices.rank - 1 - updates.rank
     reason = f"indices {indices.type} and updates {updates.type} do not fit {x.type}"

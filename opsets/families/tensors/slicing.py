@@ -21,16 +21,16 @@ _FAR = 2**61
 def slice_1(b: Builder, node: Node) -> Value:
     starts, ends = b.vector(node.integers("starts")), b.vector(node.integers("ends"))
     axes = b.vector(node.integers("axes")) if node.has("axes") else None
-    return _slice(b, node.input(0), starts, ends, axes, None)
+    return sliced(b, node.input(0), starts, ends, axes, None)
 
 
 @translates("Slice", 10, 11, 13)
 def slice_10(b: Builder, node: Node) -> Value:
     x, starts, ends = node.inputs
-    return _slice(b, x, starts, ends, node.optional("axes"), node.optional("steps"))
+    return sliced(b, x, starts, ends, node.optional("axes"), node.optional("steps"))
 
 
-def _slice(
+def sliced(
     b: Builder, x: Value, starts: Value, ends: Value, axes: Value | None, steps: Value | None
 ) -> Value:
     if axes is None:
