@@ -64,10 +64,8 @@ def fold(
         return None  # it is a fault only if the node is ever run
     if any(result.size > budget for result in results):
         return None
-    width = min(
-        [_stored_width(op, arrays), *(withheld[x].width for x in operands if x in withheld)]
-    )
-    return [Folded(result, width) for result in results]
+    inherited = [withheld[operand].width for operand in operands if operand in withheld]
+    return [Folded(y, min([_stored_width(op, arrays, y), *inherited])) for y in results]
 
 
 def _is_weight(array: Array) -> bool:
@@ -75,9 +73,12 @@ def _is_weight(array: Array) -> bool:
     return array.size > (_LONGEST_TABLE if array.dtype in (INT64, STRING) else SMALL)
 
 
-def _stored_width(op: Op, arrays: Sequence[Array]) -> int:
-    """That of the widest operand with several elements. Arithmetic on bytes may unpack them."""
+def _stored_width(op: Op, arrays: Sequence[Array], result: Array) -> int:
+    """That of the widest operand with several elements, or 0 if storage would grow otherwise."""
     tensors = [array.dtype for array in arrays if array.size > 1]
-    if not op.only_moves and any(dtype.itemsize == 1 and dtype != BOOL for dtype in tensors):
+    unpacks = not op.only_moves and any(dtype.itemsize == 1 and dtype != BOOL for dtype in tensors)
+    numbers = [array.size for array in arrays if array.dtype not in (INT64, STRING)]
+    repeats = sum(size > 1 for size in numbers) == 1 and result.size > sum(numbers)
+    if unpacks or (repeats and result.dtype in tensors and result.dtype != INT64):
         return 0
     return max((dtype.itemsize for dtype in tensors), default=_ANY_WIDTH)

@@ -39,9 +39,10 @@ def halves(k, n):
 
 
 def packed(k, n):
-    body = f"y = com.microsoft.MatMulNBits<K = {k}, N = {n}, block_size = 32>(x, w, s)"
+    body = f"y = com.microsoft.MatMulNBits<K = {k}, N = {n}, block_size = 32>(x, w, s, z)"
     scales = np.linspace(0.01, 0.02, n * k // 32, dtype="f")
-    return model_of(body, k, n, w=codes(n, k // 32, 16, dtype=np.uint8), s=scales)
+    weights, zeros = codes(n, k // 32, 16, dtype=np.uint8), codes(n, 1, dtype=np.uint8)
+    return model_of(body, k, n, w=weights, s=scales, z=zeros)
 
 
 def weights_of(arrays):
