@@ -101,10 +101,18 @@ def _scalar(b: Builder, value: Value, what: str) -> Value:
     return b.reshape(value, [])
 
 
+def _early_axis(node: Node, scale: Value) -> int | None:
+    """Version 10 has no axis. A vector of scales goes along the default one of later versions."""
+    if scale.tensor.static_size in (1, None):
+        return None
+    node.tolerate("a scale for each channel", standard_from=13)
+    return 1
+
+
 @translates("QuantizeLinear", 10)
 def quantize_linear_10(b: Builder, node: Node) -> Value:
     x, scale = node.inputs
-    return quantize(b, x, scale, node.optional("y_zero_point"))
+    return quantize(b, x, scale, node.optional("y_zero_point"), axis=_early_axis(node, scale))
 
 
 @translates("QuantizeLinear", 13, 19, 21)
@@ -151,7 +159,7 @@ def _quantize_linear(b: Builder, node: Node, precision: DType) -> Value:
 @translates("DequantizeLinear", 10)
 def dequantize_linear_10(b: Builder, node: Node) -> Value:
     x, scale = node.inputs
-    return dequantize(b, x, scale, node.optional("x_zero_point"))
+    return dequantize(b, x, scale, node.optional("x_zero_point"), axis=_early_axis(node, scale))
 
 
 @translates("DequantizeLinear", 13, 19, 21, 23, 24, 25, 28)

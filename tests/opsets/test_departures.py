@@ -14,6 +14,7 @@ def noise(*shape):
 
 IMAGE, VOLUME, GRID = noise(2, 3, 4, 5), noise(1, 2, 3, 3, 4), noise(1, 2, 2, 3, 3)
 SCALES, PADS = np.float32([1, 1, 1.5, 2]), np.int64([0, 0, 1, 2, 0, 0, 2, 1])
+STEPS = np.float32([0.01, 0.02, 0.05])
 SCATTERED = [noise(3), np.int64([0, 0]), noise(2)]
 SYMMETRIC = {"mode": "linear", "coordinate_transformation_mode": "half_pixel_symmetric"}
 WINDOW = {"kernel_shape": [2, 3], "pads": [1, 1, 1, 1]}
@@ -39,6 +40,8 @@ WINDOW = {"kernel_shape": [2, 3], "pads": [1, 1, 1, 1]}
         ("MaxPool", 12, [IMAGE], {**WINDOW, "auto_pad": "SAME_UPPER"}, "'pads' is ignored"),
         ("AveragePool", 11, [IMAGE], {**WINDOW, "auto_pad": "VALID"}, "'pads' is ignored"),
         ("Constant", 8, [], {"value": from_array(PADS)}, "element type is not standard"),
+        ("QuantizeLinear", 10, [IMAGE, STEPS], {}, "each channel .* before opset 13"),
+        ("DequantizeLinear", 12, [np.int8(9 * IMAGE), STEPS], {}, "each channel .* opset 13"),
         ("LayerNormalization", 13, [IMAGE, noise(5)], {}, "not standard at opset 13"),
     ],
 )

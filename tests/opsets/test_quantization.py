@@ -141,7 +141,8 @@ def test_a_constant_stays_quantized():
 @pytest.mark.parametrize(
     ("version", "operands", "options", "message"),
     [
-        (10, [f32([1, 2, 3])], {}, "not a scalar"),
+        (10, [f32([1, 2])], {}, "the scale has shape"),
+        (10, [f32(1), u8([1, 2])], {}, "not a scalar"),
         (13, [f32([1, 2])], {}, "the scale has shape"),
         (13, [f32([1, 2, 3]), u8([1, 2])], {}, "the zero point has shape"),
         (13, [f32([1, 2, 3])], {"axis": 2}, "out of range"),

@@ -181,6 +181,17 @@ def test_a_length_is_scaled_in_float32(constant, length, scale, new):
     check("Resize", 19, inputs, np.ones(new, f32), constant=constant)
 
 
+@pytest.mark.parametrize(
+    ("length", "scale", "name"),
+    [(17_001, 0.999, "N"), (45_259, 16000 / 22050, "N"), (1_572_869, 1.1, None)],
+)
+def test_a_long_axis_is_scaled_in_float32_too(length, scale, name):
+    """At these lengths, the fraction that the scale stands for first gives another size."""
+    inputs = [Fed(np.ones(length, f32), (name or length,)), None, f32([scale])]
+    model, feeds = node_model("Resize", 19, inputs, constant=[2])
+    assert ir.run(frontend.convert(model), feeds)["y0"].shape == (int(f32(length) * f32(scale)),)
+
+
 def test_constant_scales_give_formulas():
     inputs = [symbolic(normal(1, 1, 2, 2), *"NCHW"), None, f32([1, 1, 2, 0.5])]
     graph = frontend.convert(node_model("Resize", 19, inputs, constant=[2])[0])

@@ -18,7 +18,7 @@ from ir.core.dtypes import FLOAT32, INT64
 from ir.ops.layout import Concat
 from opsets.common import of_length
 
-_LENGTHS_COMPARED = 1 << 14
+_LENGTHS_COMPARED = 1 << 20
 _LARGEST_DENOMINATOR = 1024
 _LARGEST_SCALE = 2.0**31
 
@@ -92,7 +92,8 @@ def by_scale(b: Builder, length: Size, scale: Value, extent: Value | None = None
     b.check(valid, "a scale must be positive, and less than 2**31")
     factor = scale if extent is None else b.mul(b.cast(extent, FLOAT32), scale)
     unscaled = scale.constant is not None and float(scale.constant) == 1
-    if factor.constant is not None and (ratio := _as_fraction(float(factor.constant))):
+    known = factor.constant if isinstance(length, dims.Dim) else None  # a fixed length just folds
+    if known is not None and (ratio := _as_fraction(float(known))):
         return Target(length * ratio.numerator // ratio.denominator, scale, unscaled)
     product = b.cast(b.floor(b.mul(length, factor)), INT64)
     # float32 cannot hold every length, and an axis that is not scaled must keep its own.
@@ -110,7 +111,9 @@ def _as_fraction(scale: float) -> Fraction | None:
     fraction = Fraction(scale).limit_denominator(_LARGEST_DENOMINATOR)
     if fraction == scale:
         return fraction
+    if np.float32(float(fraction)) != scale:
+        return None
     lengths = np.arange(_LENGTHS_COMPARED)
     rounded = np.floor(lengths.astype(np.float32) * np.float32(scale))
     faithful = np.array_equal(rounded, lengths * fraction.numerator // fraction.denominator)
-    return fraction if faithful and np.float32(float(fraction)) == scale else None
+    return fraction if faithful else None
