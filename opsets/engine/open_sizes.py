@@ -65,7 +65,7 @@ def _switched_inputs_apart(graph: GraphProto, types: dict[str, Type]) -> dict[st
 
 
 def _switched_inputs(graph: GraphProto) -> set[str]:
-    """The names that are read only where an If's condition, itself an input, is true."""
+    """The inputs that are not needed while the Ifs whose conditions are inputs are all false."""
     inputs = {item.name for item in graph.input}
 
     def is_switch(node: NodeProto) -> bool:
@@ -73,16 +73,16 @@ def _switched_inputs(graph: GraphProto) -> set[str]:
 
     if not any(map(is_switch, graph.node)):
         return set()
-    when_on: set[str] = set()
-    otherwise = {output.name for output in graph.output}
-    for node in live_nodes(graph.node, otherwise):
+    needed = {output.name for output in graph.output} - inputs  # passing one on needs no size
+    for node in reversed(live_nodes(graph.node, needed)):
+        if needed.isdisjoint(filter(None, node.output)):
+            continue
         if is_switch(node):
-            otherwise.update(node.input)
-            for branch in node.attribute:
-                (when_on if branch.name == "then_branch" else otherwise).update(captures(branch.g))
+            arms = (arm.g for arm in node.attribute if arm.name == "else_branch")
+            needed.update(node.input, *map(captures, arms))
         else:
-            otherwise.update(reads(node))
-    return when_on - otherwise
+            needed.update(reads(node))
+    return inputs - needed
 
 
 def _symbols(type: Type) -> Iterator[Size]:

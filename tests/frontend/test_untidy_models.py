@@ -193,6 +193,16 @@ def test_an_input_that_is_switched_off_may_be_fed_empty(flag, name):
     assert str(graph.inputs[name].type) == "float[B, past_S]"
 
 
+def test_a_switched_input_may_be_cast_outside_the_branch_and_passed_on():
+    model, x = decoder(), X[None]
+    model.graph.input[1].name = "half"
+    model.graph.input[1].type.tensor_type.elem_type = TensorProto.FLOAT16
+    model.graph.node.append(helper.make_node("Cast", ["half"], ["k"], to=TensorProto.FLOAT))
+    model.graph.output.add(name="half")
+    empty = np.float16(x[:, :0])
+    check_model(model, {"x": x, "half": empty, "c": np.array([False])}, [-x, empty])
+
+
 def test_a_switched_input_takes_no_name_that_is_in_use():
     inputs = frontend.convert(decoder(more=", float[past_S] other")).inputs
     assert len({inputs["x"].shape[1], inputs["k"].shape[1], inputs["other"].shape[0]}) == 3
