@@ -1,4 +1,4 @@
-"""Attention with a padding mask, as in BERT and GPT-2, and RotaryEmbedding."""
+"""Attention with a padding mask, as in BERT and GPT-2."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from ir import Builder, Value
 from ir.core import dims
 from ir.core.dims import Size
 from ir.core.dtypes import INT32, INT64
-from ir.ops.attention import Rotary
 from ir.ops.quantization import BYTES
 from ir.ops.rules import require_broadcast, require_rank, require_shape
 from opsets import Node
@@ -17,7 +16,6 @@ from opsets.common import positive
 from opsets.errors import InvalidModelError
 from opsets.families.attention import (
     attend,
-    look_up_positions,
     masked,
     merge_heads,
     past_pair,
@@ -46,6 +44,8 @@ class _Extras(NamedTuple):
     bias: Value | None = None
     past_length: Value | None = None
     """If given, the past is a buffer, of which only this much is filled."""
+    beams: Value | None = None
+    """For each position of each beam, the beam whose buffer holds it."""
 
 
 @contrib("Attention")
@@ -55,7 +55,8 @@ def attention(b: Builder, node: Node) -> list[Value]:
     bias, past, score_bias = (optional_typed(node, i, [x.dtype]) for i in (2, 4, 5))
     require_rank(weights, "the weights", 2, 2)
     projected = b.cast(with_bias(b, b.matmul(x, weights), bias), x.dtype)
-    length = typed(node, 6, [INT32]) if node.flag("past_present_share_buffer") else None
+    node.optional(6)  # a length has no bearing unless there is a buffer
+    length = typed(node, 6, [INT32]) if node.flag("past_present_share_buffer") and past else None
     extras = _Extras(optional_typed(node, 3, [INT32]), _unstacked(b, past), score_bias, length)
     return _self_attention(b, node, projected, extras)
 
@@ -67,7 +68,8 @@ def quantized_attention(b: Builder, node: Node) -> list[Value]:
         Quantized(typed(node, i, BYTES), typed(node, 3 + i, REALS), node.optional(6 + i))
         for i in (0, 1)
     )
-    only_default(node, "past_present_share_buffer", 0)
+    if node.flag("past_present_share_buffer") and node.optional(8):
+        raise InvalidModelError("no input says how much of a shared buffer is filled")
     projected = b.cast(with_bias(b, scaled_matmul(b, x, weights), bias), bias.dtype)
     extras = _Extras(optional_typed(node, 5, [INT32]), _unstacked(b, node.optional(8)))
     return _self_attention(b, node, projected, extras)
@@ -110,10 +112,9 @@ def multi_head_attention(b: Builder, node: Node) -> list[Value]:
         biased = 1 if key is not None and key.rank == 4 else 3
         for i, vector in enumerate(b.split(bias, 0, widths[:biased])):
             parts[i] = b.add(parts[i], b.reshape(vector, [heads, 1, parts[i].shape[3]]))
-    mask, length = optional_typed(node, 4, [INT32]), optional_typed(node, 8, [INT32])
-    return _masked_attention(
-        b, node, parts, _Extras(mask, past_pair(node, 6, 7), score_bias, length)
-    )
+    mask, length, beams = (optional_typed(node, position, [INT32]) for position in (4, 8, 9))
+    extras = _Extras(mask, past_pair(node, 6, 7), score_bias, length, beams)
+    return _masked_attention(b, node, parts, extras)
 
 
 def _unpacked(b: Builder, x: Value, heads: int) -> list[Value]:
@@ -145,6 +146,8 @@ def _masked_attention(
             _appended(b, *pair, offset, filled) for pair in zip(extras.past, visible, strict=True)
         ]
         visible, present = map(list, zip(*pairs, strict=True))
+        if extras.beams is not None and not filled:
+            visible = [_along_beams(b, x, extras.beams, offset) for x in visible]
     key, value = visible
     shape = (*query.shape[:3], key.shape[2])
     bias = _score_bias(b, node, extras, shape, b.widen(query))
@@ -171,6 +174,20 @@ def _appended(b: Builder, past: Value, new: Value, offset: Size, full: bool) -> 
     return seen, b.reshape(buffer, past.shape)
 
 
+def _along_beams(b: Builder, seen: Value, beams: Value, offset: Size) -> Value:
+    """Each past token, from the beam of the same sample that holds it. New ones stay."""
+    require_rank(beams, "cache_indirection", 3, 3)
+    (batch, heads, length, _), (samples, width, _) = seen.shape, beams.shape
+    b.require(dims.equal(samples * width, batch), f"{beams.type} must have {batch} beams in all")
+    sources = b.cast(b.slice(beams, 2, 0, offset), INT64)
+    b.check(b.and_(b.ge(sources, 0), b.lt(sources, width)), "cache_indirection must name beams")
+    sources = b.reshape(
+        b.add(sources, b.mul(b.positions(samples, 0, 3), width)), [batch, 1, offset]
+    )
+    own = b.broadcast(b.positions(batch, 0, 3), [batch, 1, length - offset])
+    return b.gather(seen, b.concat([sources, own], 2), b.positions(heads, 1, 3), b.iota(length))
+
+
 def _score_bias(
     b: Builder, node: Node, extras: _Extras, shape: Sequence[Size], like: Value
 ) -> Value:
@@ -191,6 +208,8 @@ def _kept_keys(b: Builder, mask: Value, shape: Sequence[Size]) -> Value:
     require_rank(mask, "the mask", 1, 4)
     if mask.rank == 1:
         return _between_ends(b, mask, batch, keys)
+    if mask.rank == 2 and mask.shape[1] == 1:  # the same penalty on every key changes nothing
+        return b.constant(True)
     if mask.rank == 4:  # a square for the longest sequence, of which this step reads some rows
         mask = b.slice(b.slice(mask, 2, keys - queries, queries), 3, 0, keys)
     return b.gt(b.unsqueeze(mask, *range(1, 5 - mask.rank)), 0)
@@ -208,26 +227,3 @@ def _between_ends(b: Builder, mask: Value, batch: Size, keys: Size) -> Value:
     starts = per_sample(b, b.slice(mask, 0, length - batch, batch), batch, "the mask")
     starts = b.mul(starts, dims.indicator(dims.equal(length, 2 * batch)))
     return b.and_(before_end, b.le(starts, b.iota(keys)))
-
-
-@contrib("RotaryEmbedding")
-def rotary_embedding(b: Builder, node: Node) -> Value:
-    given, positions = typed(node, 0, REALS), typed(node, 1, [INT64])
-    tables = [typed(node, position, [given.dtype]) for position in (2, 3)]
-    only_default(node, "is_packed_batching", 0)
-    only_default(node, "scale", 1.0)
-    require_rank(given, "the input", 3, 4)
-    require_rank(tables[0], "cos_cache", 2, 2)
-    heads, width = node.integer("num_heads", 0), node.integer("rotary_embedding_dim", 0)
-    x, rotated = given, 2 * tables[0].shape[1]
-    if given.rank == 3:
-        b.require(dims.at_most(1, rotated), "cos_cache must not be empty")
-        count = positive(node, "num_heads") if heads or width else given.shape[2] // rotated
-        x = split_heads(b, given, dims.maximum(count, 1))
-    reason = "cos_cache must have a column for each pair of rotated features"
-    b.require(dims.equal(rotated, width or x.shape[3]), reason)
-    if positions.rank < 2:  # the position of the first token
-        positions = b.add(b.positions(x.shape[2], 1, 2), b.reshape(positions, []))
-    cos, sin = (look_up_positions(b, table, positions) for table in tables)
-    y = b.emit(Rotary(node.flag("interleaved")), x, cos, sin)
-    return b.reshape(merge_heads(b, y), given.shape) if given.rank == 3 else y

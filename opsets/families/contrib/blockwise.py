@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ir import Builder, Value
 from ir.core import dims
 from ir.core.dims import Size
 from ir.core.dtypes import INT32, INT64, MINIFLOATS, SUB_BYTE_INTEGERS, UINT8
 from ir.core.types import Shape
+from ir.ops.control import branch
 from ir.ops.index import INDICES
 from ir.ops.rules import replaced, require_broadcast, require_rank, require_shape
 from opsets import Node
 from opsets.common import flat, positive
 from opsets.errors import InvalidModelError, UnsupportedError
+from opsets.families.contrib.bit_fields import unpacked
 from opsets.families.contrib.reading import (
     REALS,
     contrib,
@@ -38,45 +42,53 @@ def _bits(node: Node) -> int:
     return bits
 
 
-def _unpacked(b: Builder, packed: Value, bits: int, count: Size | None = None) -> Value:
-    """The first ``count`` fields of the bytes along the last axis, the low bits first."""
-    *leading, length = packed.shape
-    if bits < 8:
-        shifted = (b.shr(packed, shift) if shift else packed for shift in range(0, 8, bits))
-        fields = b.stack([b.and_(field, 2**bits - 1) for field in shifted], -1)
-        packed = b.reshape(fields, [*leading, length * (8 // bits)])
-    if count is None:
-        return packed
-    reason = f"{length} bytes must hold {count} numbers of {bits} bits"
-    b.require(dims.equal(length, dims.ceil_div(count * bits, 8)), reason)
-    return b.slice(packed, -1, 0, count)
-
-
 @contrib("MatMulNBits")
 def mat_mul_n_bits(b: Builder, node: Node) -> Value:
     only_default(node, "weight_prepacked", 0)
     node.ignore("accuracy_level")  # the least accuracy that will do, and we give the most
     x = typed(node, 0, REALS)
-    weights = _weights(b, node, typed(node, 2, [x.dtype]))
-    y = matmul(b, b.widen(x), b.transpose(weights, [1, 0]))
+    packed, scales = typed(node, 1, [UINT8]), typed(node, 2, [x.dtype])
+    rows, columns, block = (positive(node, name) for name in ("N", "K", "block_size"))
+    zero, groups = optional_typed(node, 3, [UINT8, x.dtype]), optional_typed(node, 4, [INT32])
+    layout, wide = _Layout(rows, columns, block, _bits(node)), b.widen(x)
+    require_shape(b, x.shape[-1:], (columns,), "the last axis of the input")
+
+    def product(b: Builder) -> list[Value]:
+        weights = _weights(b, layout, packed, b.widen(scales), zero, groups)
+        return [matmul(b, wide, b.transpose(weights, [1, 0]))]
+
+    def omitted(b: Builder) -> list[Value]:
+        return [b.full([*x.shape[:-1], rows], 0, wide.dtype)]
+
+    (y,) = branch(b, b.eq(b.count(packed), 0), omitted, product)  # no weights mean no projection
     return b.cast(with_bias(b, y, optional_typed(node, 5, [x.dtype])), x.dtype)
 
 
-def _weights(b: Builder, node: Node, scales: Value) -> Value:
+class _Layout(NamedTuple):
+    rows: int
+    columns: int
+    block: int
+    bits: int
+
+
+def _weights(
+    b: Builder,
+    layout: _Layout,
+    packed: Value,
+    scales: Value,
+    zero: Value | None,
+    groups: Value | None,
+) -> Value:
     """``[N, K]``, in float32."""
-    rows, columns, block = (positive(node, name) for name in ("N", "K", "block_size"))
-    packed, bits, blocks = typed(node, 1, [UINT8]), _bits(node), dims.ceil_div(columns, block)
-    zero, groups = optional_typed(node, 3, [UINT8, scales.dtype]), optional_typed(node, 4, [INT32])
-    scales = b.widen(scales)
-    if packed.tensor.static_size == 0:  # a projection that the model leaves out
-        return b.full([rows, columns], 0, scales.dtype)
+    rows, columns, block, bits = layout
+    blocks = dims.ceil_div(columns, block)
     packed = b.reshape(packed, [rows, dims.ceil_div(blocks * block * bits, 8)])
-    values = b.slice(_unpacked(b, packed, bits), 1, 0, columns)
+    values = b.slice(unpacked(b, packed, bits), 1, 0, columns)
     scales = b.reshape(scales, [rows, blocks])
     if zero is None:
         zero = b.full(scales.shape, 2 ** (bits - 1), UINT8)
     elif zero.dtype == UINT8:
-        zero = _unpacked(b, b.reshape(zero, [rows, dims.ceil_div(blocks * bits, 8)]), bits, blocks)
+        zero = unpacked(b, b.reshape(zero, [rows, dims.ceil_div(blocks * bits, 8)]), bits, blocks)
     if groups is None and zero.dtype == UINT8:
         return dequantize(b, values, scales, zero, axis=1, block=block)
     groups = b.div(b.iota(columns), block) if groups is None else b.slice(groups, 0, 0, columns)
@@ -90,21 +102,21 @@ def _weights(b: Builder, node: Node, scales: Value) -> Value:
 @contrib("MatMulBnb4")
 def mat_mul_bnb4(b: Builder, node: Node) -> Value:
     """The high nibble comes first, and blocks run on from one row of weights into the next."""
-    only_default(node, "transB", 1)
     node.ignore("training_mode")
     rows, columns, block = (positive(node, name) for name in ("N", "K", "block_size"))
     if (code := node.integer("quant_type")) not in _CODEBOOKS:
         raise InvalidModelError(f"attribute 'quant_type' is {code}, and must be 0 or 1")
     x, packed = typed(node, 0, REALS), flat(b, typed(node, 1, [UINT8]))
     swapped = b.or_(b.shl(packed, 4), b.shr(packed, 4))
-    codes = b.cast(_unpacked(b, swapped, 4, rows * columns), INT32)
+    codes = b.cast(unpacked(b, swapped, 4, rows * columns), INT32)
     scales = b.widen(flat(b, typed(node, 2, [x.dtype])))
     require_shape(b, scales.shape, (dims.ceil_div(rows * columns, block),), "absmax")
     values = b.take(b.constant(_CODEBOOKS[code], scales.dtype), codes, 0)
     values = b.pad(values, [0], [-(rows * columns) % block])
     blocks = b.mul(b.reshape(values, [*scales.shape, block]), b.unsqueeze(scales, 1))
     weights = b.reshape(b.slice(flat(b, blocks), 0, 0, rows * columns), [rows, columns])
-    return b.cast(matmul(b, b.widen(x), b.transpose(weights, [1, 0])), x.dtype)
+    weights = b.transpose(weights, [1, 0]) if node.flag("transB", True) else weights
+    return b.cast(matmul(b, b.widen(x), weights), x.dtype)
 
 
 @contrib("GatherBlockQuantized")
@@ -125,11 +137,11 @@ def gather_block_quantized(b: Builder, node: Node) -> Value:
     wanted = b.select(b.lt(wanted, 0), b.add(wanted, shape[axis]), wanted)
     exists = b.and_(b.ge(wanted, 0), b.lt(wanted, shape[axis]))
     wanted = b.select(exists, wanted, 0)
-    values = _unpacked(b, b.take(data, wanted, axis), bits)
+    values = unpacked(b, b.take(data, wanted, axis), bits)
     if axis == along:
         wanted, block = b.div(wanted, block), 1
     if zero is not None:
-        zero = _unpacked(b, zero, bits, scales.shape[-1])
+        zero = unpacked(b, zero, bits, scales.shape[-1])
         require_shape(b, zero.shape, scales.shape, "the zero point")
         zero = b.take(zero, wanted, axis)
     scales = b.take(scales, wanted, axis)

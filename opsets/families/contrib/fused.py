@@ -47,7 +47,8 @@ def fused_conv(b: Builder, node: Node) -> Value:
         require_shape(b, addend.shape, y.shape, "input Z")
         y = b.add(y, addend)
     activation = _activation(node)
-    return activation.apply(b, y, node.numbers("activation_params", ()))
+    parameters = node.numbers("activation_params", ())
+    return activation.apply(b, y, parameters if activation.parameters else ())
 
 
 @contrib("FusedGemm")
@@ -56,6 +57,7 @@ def fused_gemm(b: Builder, node: Node) -> Value:
     typed(node, 1, [dtype])
     optional_typed(node, 2, [dtype])
     activation = _activation(node)
+    node.ignore("activation_alpha", "activation_beta", "activation_gamma")  # if it takes fewer
     parameters = [node.number(f"activation_{name}") for name in activation.parameters]
     return activation.apply(b, gemm_7(b, node), parameters)
 
@@ -100,6 +102,9 @@ def _of(op: Callable[..., Op], *parameters: str) -> _Activation:
 
 _ACTIVATIONS = {
     "": _Activation(lambda b, x: x),
+    "Celu": _Activation(
+        lambda b, x, alpha: b.mul(b.emit(ops.Elu(1.0), b.div(x, alpha)), alpha), ("alpha",)
+    ),
     "Clip": _Activation(
         lambda b, x, low, high: b.emit(ops.Clip(), *b.alike(x, low, high)), ("min", "max")
     ),

@@ -6,8 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 from ir import Builder, Value
+from ir.core import dims
 from ir.core.dtypes import BOOL, FLOAT32, INT32, INTEGERS, DType
+from ir.core.types import Shape
 from ir.ops.activations import LeakyRelu, Sigmoid
+from ir.ops.pool import AvgPool
 from ir.ops.quantization import BYTES, require_uniform
 from ir.ops.rules import common_dtype, require_broadcast, require_rank
 from opsets import Node
@@ -23,6 +26,7 @@ from opsets.families.quantization import (
     scaled_matmul,
 )
 from opsets.families.softmax import over_flattened_axes, over_one_axis, softmax
+from opsets.windows import read_kernel_shape, read_window, with_spatial_rank
 
 _INTEGERS = sorted(INTEGERS, key=str)
 
@@ -81,7 +85,11 @@ def qlinear_leaky_relu(b: Builder, node: Node) -> Value:
 @contrib("QLinearSoftmax")
 def qlinear_softmax(b: Builder, node: Node) -> Value:
     over = over_one_axis if node.integer("opset") >= 13 else over_flattened_axes
-    return _mapped(b, node, lambda x: over(softmax, b, x, node.integer("axis", -1)))
+    y = over(softmax, b, _real(b, node, 0), node.integer("axis", -1))
+    # onnxruntime divides the range from 0 to 1 into a whole number of steps.
+    steps, dtype = b.floor(b.div(1, typed(node, 3, [FLOAT32]))), node.input(0).dtype
+    zero, y = optional_typed(node, 4, [dtype]), b.mul(y, b.reshape(steps, []))
+    return quantize(b, y, b.scalar(1, FLOAT32), zero, dtype=dtype)
 
 
 @contrib("QLinearWhere")
@@ -99,7 +107,16 @@ def qlinear_concat(b: Builder, node: Node) -> Value:
 
 @contrib("QLinearAveragePool")
 def qlinear_average_pool(b: Builder, node: Node) -> Value:
-    return _pooled(b, node, partial(average_windows, b, node))
+    pool = _over_whole_kernel if node.flag("count_include_pad") else average_windows
+    return _pooled(b, node, partial(pool, b, node))
+
+
+def _over_whole_kernel(b: Builder, node: Node, x: Value) -> Value:
+    """Unlike in AveragePool, the overhang of ceil_mode counts as padding."""
+    sizes = read_kernel_shape(node)
+    x = with_spatial_rank(b, x, len(sizes))
+    x, window = read_window(node, x, sizes).made_static(b, x)
+    return b.emit(AvgPool(sizes=sizes, counts_padding=True, **window.geometry), x)
 
 
 @contrib("QLinearGlobalAveragePool")
@@ -138,7 +155,7 @@ def _matrix(b: Builder, node: Node, x: Value, name: str) -> Value:
 @contrib("DynamicQuantizeMatMul")
 def dynamic_quantize_mat_mul(b: Builder, node: Node) -> Value:
     x = quantize_dynamically(b, typed(node, 0, [FLOAT32]))
-    return with_bias(b, scaled_matmul(b, x, _quantized(node, 1)), node.optional(4))
+    return _biased_product(b, x, _quantized(node, 1), node.optional(4))
 
 
 @contrib("MatMulIntegerToFloat")
@@ -148,4 +165,39 @@ def mat_mul_integer_to_float(b: Builder, node: Node) -> Value:
         for i in (0, 1)
     )
     dtype = common_dtype(x.scale, y.scale)
-    return b.cast(with_bias(b, scaled_matmul(b, x, y), node.optional(6)), dtype)
+    if _are_swapped(x.scale, y.scale):
+        x, y = x._replace(scale=y.scale), y._replace(scale=x.scale)
+    return b.cast(_biased_product(b, x, y, node.optional(6)), dtype)
+
+
+def _are_swapped(left: Value, right: Value) -> bool:
+    """The fusion that writes this operator cannot tell the scales apart, so their shapes do."""
+    if not _is_scalar(left):
+        return left.rank == 1 or left.shape[-1] != 1
+    return right.rank > 1 and right.shape[-2] != 1
+
+
+def _is_scalar(scale: Value) -> bool:
+    return scale.shape in ((), (1,))
+
+
+def _biased_product(b: Builder, x: Quantized, y: Quantized, bias: Value | None) -> Value:
+    """Any scale but one for the tensor, or for each column of ``y``, applies after the bias."""
+    weights, late, one = y.values, [], b.scalar(1, FLOAT32)
+    if not _is_scalar(x.scale):
+        late, x = [x.scale], x._replace(scale=one)
+    columns = (*weights.shape[:-2], 1, weights.shape[-1])
+    allowed = [columns, columns[1:]] if weights.rank == 2 else [columns]
+    if not _is_scalar(y.scale) and not any(_may_equal(b, y.scale.shape, fit) for fit in allowed):
+        late, y = [*late, y.scale], y._replace(scale=one)
+    product = with_bias(b, scaled_matmul(b, x, y), bias)
+    for scale in late:
+        require_broadcast(b, scale.shape, product.shape, "a scale")
+        product = b.reshape(b.mul(product, b.widen(scale)), product.shape)
+    return product
+
+
+def _may_equal(b: Builder, shape: Shape, other: Shape) -> bool:
+    if len(shape) != len(other):
+        return False
+    return all(b.decide(dims.equal(*pair)) is not False for pair in zip(shape, other, strict=True))

@@ -49,6 +49,13 @@ def only_default(node: Node, name: str, default: int | float | str) -> None:
         )
 
 
+def within(node: Node, name: str, least: int, most: int) -> int:
+    """An integer attribute whose default is also the least that it may be."""
+    if not least <= (found := node.integer(name, least)) <= most:
+        raise InvalidModelError(f"attribute {name!r} is {found}, and must be {least} to {most}")
+    return found
+
+
 def with_bias(b: Builder, x: Value, bias: Value | None) -> Value:
     """Add a vector along the last axis. The sum stays in float32 if the floats are narrower."""
     if bias is None:

@@ -89,6 +89,18 @@ def test_cross_attention(queries, unidirectional):
     agree("MultiHeadAttention", [Q[:, :queries], *normal(2, 2, 2, 5, 4), BIAS], **options)
 
 
+def test_beams_read_each_past_token_from_its_own_buffer():
+    beams = np.int32(normal(2, 2, 6) > 0)
+    new, buffers = normal(3, 4, 1, 8), normal(2, 4, 2, 6, 4)
+    inputs = [*new, None, None, None, *buffers, np.int32([3]), beams]
+    agree("MultiHeadAttention", inputs, num_heads=2, unidirectional=1, outputs=3)
+
+
+def test_a_mask_of_one_column_and_a_buffer_with_no_past():
+    inputs = [X, WEIGHTS, BIAS, np.int32([[0], [1]])]
+    agree("Attention", inputs, num_heads=2, past_present_share_buffer=1)
+
+
 def test_the_scores():
     inputs = [Q, K, V, BIAS, RAW, normal(2, 1, 3, 5), *PAST]
     agree("MultiHeadAttention", inputs, num_heads=2, outputs=4, declared=np.float32)
@@ -101,21 +113,6 @@ def test_packed_inputs_match_separate_ones():
     agree("MultiHeadAttention", [Q, packed[:, :, :, 1:]], expected=expected, num_heads=2)
 
 
-@pytest.mark.parametrize("positions", [np.int64([2]), np.int64([[0, 5, 1], [3, 3, 6]])])
-@pytest.mark.parametrize(
-    ("shape", "options"),
-    [
-        ((2, 3, 8), {}),
-        ((2, 5, 3, 4), {"interleaved": 1}),
-        ((2, 3, 16), {"num_heads": 2, "rotary_embedding_dim": 4}),
-    ],
-)
-def test_rotary_embedding(positions, shape, options):
-    agree(
-        "RotaryEmbedding", [symbolic(normal(*shape), "n"), positions, *normal(2, 7, 2)], **options
-    )
-
-
 @pytest.mark.parametrize(
     ("operator", "inputs", "options", "error"),
     [
@@ -123,7 +120,6 @@ def test_rotary_embedding(positions, shape, options):
         ("Attention", [X, WEIGHTS[:, 1:]], {}, frontend.InvalidModelError),
         ("Attention", [X, WEIGHTS, BIAS, np.int32([1, 1, 1])], {}, frontend.InvalidModelError),
         ("MultiHeadAttention", [Q, K], {}, frontend.InvalidModelError),
-        ("MultiHeadAttention", [Q, K, V, *[None] * 6, RAW], {}, frontend.UnsupportedError),
     ],
 )
 def test_refusals(operator, inputs, options, error):

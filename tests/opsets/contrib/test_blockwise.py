@@ -73,3 +73,20 @@ def test_gather_from_nibbles(dtype, axis):
 def test_gather_from_float8_with_one_scale():
     inputs = [normal(4, 6).astype(ml_dtypes.float8_e4m3fn), INDICES, normal(1, 1)]
     agree("GatherBlockQuantized", inputs, block_size=0, constant=[0, 2])
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 8), (3, 0, 8), (0, 0, 0)])
+def test_fed_weights_may_be_empty(shape):
+    packed, scales = (
+        symbolic(integers(*shape), "n", "k", "b"),
+        symbolic(normal(*shape[:2]), "n", "k"),
+    )
+    inputs = [normal(2, 32), packed, scales, None, None, normal(3)]
+    agree("MatMulNBits", inputs, N=3, K=32, block_size=16)
+
+
+def test_bitsandbytes_weights_that_are_not_transposed():
+    packed, scales, x = integers(24), normal(3), normal(2, 3)
+    options = {"N": 3, "K": 16, "block_size": 16, "quant_type": 1}
+    (weights,) = opinion("MatMulBnb4", [np.eye(16, dtype=np.float32), packed, scales], **options)
+    agree("MatMulBnb4", [x, packed, scales], expected=[x @ weights.T], transB=0, **options)

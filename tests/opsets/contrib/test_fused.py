@@ -93,3 +93,12 @@ def test_what_is_not_handled_is_refused():
 def test_invalid(operator, inputs, options, message):
     with pytest.raises(frontend.InvalidModelError, match=message):
         run_contrib(operator, inputs, **options)
+
+
+def test_parameters_that_an_activation_does_not_take():
+    for name in ("Celu", "Relu"):
+        options = {"activation": name, "activation_alpha": 0.7, "activation_gamma": 2.0}
+        agree("FusedGemm", [normal(3, 4), normal(4, 2)], **options)
+    for name in ("Relu", "HardSwish"):
+        options = {"activation": name, "activation_params": [0.1, 0.2]}
+        agree("FusedConv", [normal(1, 2, 4), normal(2, 2, 2)], **options)

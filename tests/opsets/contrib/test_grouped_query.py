@@ -5,7 +5,7 @@ import pytest
 import frontend
 import ir
 from tests.support import from_text, onnxruntime_outputs, run_typed
-from tests.support.contrib import DOMAIN, agree, opinion, run_contrib
+from tests.support.contrib import DOMAIN, agree, integers, opinion, run_contrib
 from tests.support.samples import normal, symbolic
 
 OPERATOR = "GroupQueryAttention"
@@ -61,7 +61,11 @@ def test_padded_prompts(more):
     lengths = [6, 3] if more else [3, 1]
     given = inputs(lengths, 3, 9, TABLES | more)
     found, expected = (f(OPERATOR, given, do_rotary=1, **HEADS) for f in (run_contrib, opinion))
-    for ours, theirs, rows in zip(found, expected, [(3, 1), lengths, lengths], strict=True):
+    assert_rows_agree(found, expected, [(3, 1), lengths, lengths])
+
+
+def assert_rows_agree(found, expected, counts):
+    for ours, theirs, rows in zip(found, expected, counts, strict=True):
         assert ours.shape == theirs.shape
         for sample, count in enumerate(rows):
             real = np.s_[sample, ..., :count, :]
@@ -94,10 +98,56 @@ def test_lengths_that_do_not_fit_the_cache(more):
         run_contrib(OPERATOR, inputs([4], 1, 3, more), **HEADS)
 
 
-@pytest.mark.parametrize("options", [{"sliding_window_cache": 1}, {"k_quant_type": "PER_TENSOR"}])
-def test_other_kinds_of_cache_are_refused(options):
-    with pytest.raises(frontend.UnsupportedError, match=next(iter(options))):
-        run_contrib(OPERATOR, inputs([4], 1, 3), **HEADS, **options)
+@pytest.mark.parametrize("stage", [1, 2])
+@pytest.mark.parametrize("step", [([3, 3], 3, 0), ([6, 3], 1, 9)])
+def test_the_scores(stage, step):
+    more = {10: normal(2, 1, step[1], max(step[0])), 11: normal(4)}
+    options = HEADS | {"outputs": 4, "qk_output": stage, "local_window_size": 2, "softcap": 2.0}
+    agree(OPERATOR, inputs(*step, more), declared=np.float32, **options)
+
+
+@pytest.mark.parametrize("step", [([3, 3], 3, 3), ([6, 3], 1, 6), ([7], 3, 7)])
+@pytest.mark.parametrize("name", [None, "new"])
+def test_a_layer_that_shares_anothers_cache(step, name):
+    given = inputs(*step, TABLES)
+    given[1:3] = [symbolic(x[:, :0], None, name) for x in given[1:3]]
+    given[3:5] = [symbolic(x, None, None, name and "past") for x in given[3:5]]
+    agree(OPERATOR, given, do_rotary=1, local_window_size=2, **HEADS)
+
+
+@pytest.mark.parametrize("kind", ["PER_TENSOR", "PER_CHANNEL"])
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("step", [([3, 3], 3, 0), ([6, 3], 1, 9)])
+def test_quantized_caches(kind, bits, step):
+    shape = (2, 2, 2, step[2], 2 * bits)
+    past = integers(*shape, dtype=np.uint8 if bits == 4 else np.int8)
+    scales = (1 + np.abs(normal(2, *((1,) if kind == "PER_TENSOR" else (1, 2, 1, 16))))) / 2**bits
+    given = inputs(*step, TABLES | {3: past[0], 4: past[1], 12: scales[0], 13: scales[1]})
+    options = {"k_quant_type": kind, "v_quant_type": kind, "kv_cache_bit_width": bits}
+    agree(OPERATOR, given, do_rotary=1, **HEADS, **options)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "count", "real"),
+    [
+        ([2, 2], 2, None),
+        ([9], 9, None),
+        ([3, 6, 7, 12], 1, None),
+        ([13], 7, None),
+        ([8, 5], 3, [1, 3]),
+    ],
+)
+@pytest.mark.parametrize("capacity", [3, 5])
+def test_a_sliding_cache(lengths, count, real, capacity):
+    """Rows past the resident tokens are not specified, nor are those of padding."""
+    more = {10: normal(1, 4, count, max(lengths))} | ({16: np.int32(real)} if real else {})
+    given = inputs(lengths, count, capacity, TABLES | more)
+    given[3:5] = [symbolic(cache, None, None, "past") for cache in given[3:5]]
+    options = {"sliding_window_cache": 1, "local_window_size": 3, "do_rotary": 1, **HEADS}
+    found, expected = (f(OPERATOR, given, **options) for f in (run_contrib, opinion))
+    stride = capacity - 2
+    resident = [n + stride * (min(capacity - n, 0) // stride) for n in lengths]
+    assert_rows_agree(found, expected, [real or [count] * len(lengths), resident, resident])
 
 
 DECODER = """decoder (
