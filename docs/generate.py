@@ -11,7 +11,7 @@ from onnx import defs
 
 from ir.core.control_flow import ControlFlow
 from ir.core.op import Composite, Input, Op
-from ir.runtime.executor.structure import STRUCTURAL
+from ir.ops.structural import STRUCTURAL
 from opsets.engine.registry import registered
 
 NOTICE = "`python docs/generate.py` writes this page from the code."

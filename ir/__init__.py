@@ -17,10 +17,13 @@ from ir.core.graph import Graph, Node, Origin, Value
 from ir.core.op import Composite, Op
 from ir.core.types import MapType, OptionalType, SequenceType, TensorType, Type
 from ir.ops.batching import Batched
+from ir.passes import patterns
 from ir.passes.batching import set_dim
-from ir.passes.decompose import decompose
-from ir.passes.rewrite import rewrite
-from ir.passes.verifier import verify
+from ir.passes.legalize import decompose, legalize
+from ir.passes.patterns import match
+from ir.passes.rewriter import rule
+from ir.passes.target import Target
+from ir.passes.verifier import rewrite, verify
 from ir.runtime.executor import Executor
 from ir.runtime.interpreter import run
 
@@ -41,6 +44,7 @@ __all__ = [
     "OptionalType",
     "Origin",
     "SequenceType",
+    "Target",
     "TensorType",
     "TransformError",
     "Type",
@@ -48,8 +52,12 @@ __all__ = [
     "Value",
     "VerificationError",
     "decompose",
+    "legalize",
+    "match",
     "ops",
+    "patterns",
     "rewrite",
+    "rule",
     "run",
     "set_dim",
     "verify",

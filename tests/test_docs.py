@@ -10,7 +10,7 @@ import pytest
 
 import ir
 from docs import generate
-from ir.runtime.executor.structure import STRUCTURAL
+from ir.ops.structural import STRUCTURAL
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,8 +12,8 @@ from frontend.export.table import EXPANSIONS, Refusal, can_expand, need
 from frontend.export.writer import Writer
 from ir import Builder, Composite, Graph, Node, TensorType, Value
 from ir.core import dtypes
-from ir.passes.decompose import expand
-from ir.passes.rewrite import replay
+from ir.passes.lowering import expand
+from ir.passes.rewriter import Rewriter
 
 
 def draft_at(graph: Graph, opset: int) -> Draft:
@@ -26,7 +26,7 @@ def draft_at(graph: Graph, opset: int) -> Draft:
         for node, reason in refusals.items():
             what = f"{node.place}, as the op {node.op.name!r}," if node.origin else node.place
             need(can_expand(node.op), f"{what} cannot be written at opset {opset}: {reason}")
-        graph = replay(graph, partial(_expand, refusals))
+        graph = Rewriter([partial(_expand, refusals)]).apply(graph)
 
 
 def _expand(

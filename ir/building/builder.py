@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +34,7 @@ class Builder(Emitter):
     def __init__(self, name: str = "main", parent: Builder | None = None) -> None:
         self.origin: Origin | None = parent.origin if parent else None
         self._name = name
+        self._parent = parent
         self._is_nested = parent is not None
         self._symbols: Symbols = Symbols(self.require, parent._symbols if parent else None)
         self._nodes: dict[Node, None] = {}
@@ -44,6 +46,11 @@ class Builder(Emitter):
         self._withheld: dict[Value, Folded] = parent._withheld if parent else {}
         self._site = Site()
         self._sites_taken: Counter[Origin | None] = Counter()
+
+    @property
+    def inputs(self) -> Mapping[str, Value]:
+        """Those of the outermost graph."""
+        return self._parent.inputs if self._parent else MappingProxyType(self._inputs)
 
     def input(self, name: str, type: Type, default: Array | None = None) -> Value:
         op = Input(None if default is None else read_only(default))
@@ -118,6 +125,9 @@ class Builder(Emitter):
 
     def decide(self, condition: Condition) -> bool | None:
         return self._symbols.facts.decide(condition)
+
+    def can_fail(self, condition: Condition) -> bool:
+        return self._symbols.facts.can_fail(condition)
 
     def simplify(self, size: Size) -> Size:
         return self._symbols.facts.simplify(size)
@@ -199,13 +209,19 @@ class Builder(Emitter):
     def _add_constant(self, op: Constant) -> Value:
         return self._add(Node(op, (), [TensorType.of(op.array)], self.origin))[0]
 
+    def require_defined(self, value: Value) -> None:
+        scope: Builder | None = self
+        while scope and value.producer not in scope._nodes:
+            scope = scope._parent
+        if not scope:
+            raise TypingError(f"{value!r} is used before definition, or belongs to another graph")
+
     def _local(self, value: Value) -> Value:
         """The value itself or, if it belongs to an enclosing graph, what stands for it here."""
         if value.producer in self._nodes:
             return value
-        if not self._is_nested:
-            raise TypingError(f"{value!r} belongs to another graph")
         if value not in self._captures:
+            self.require_defined(value)
             op = value.producer.op if value.constant is not None else Input()
             (inner,) = self._add(Node(op, (), [value.type], value.producer.origin))
             inner.name = value.name

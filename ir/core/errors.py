@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 
 from attrs import frozen
 
+_PLACES_SHOWN = 3
+
 
 @frozen
 class Option:
@@ -58,13 +60,29 @@ class TransformError(Error):
     """A pass cannot keep the graph's meaning."""
 
 
-class MissingOpsError(Error):
-    """A backend lacks ops that a graph needs. ``ops`` holds all their names."""
+@frozen
+class Shortfall:
+    """An ``op``, a ``dtype`` or a ``rank`` that a target lacks, and the nodes that need it."""
 
-    def __init__(self, ops: Iterable[str]) -> None:
+    kind: str
+    what: str
+    places: tuple[str, ...]
+
+    def __str__(self) -> str:
+        shown, others = self.places[:_PLACES_SHOWN], self.places[_PLACES_SHOWN:]
+        more = f" and {len(others)} more" if others else ""
+        return f"{self.kind} {self.what}: {', '.join(shown)}{more}"
+
+
+class MissingOpsError(Error):
+    """A backend lacks what a graph needs. ``ops`` names the ops, and ``shortfalls`` lists all."""
+
+    def __init__(self, ops: Iterable[str], shortfalls: Iterable[Shortfall] = ()) -> None:
         self.ops = frozenset([ops] if isinstance(ops, str) else ops)
-        super().__init__(f"the backend lacks these ops: {', '.join(sorted(self.ops))}")
-        self.args = (self.ops,)  # what unpickling passes to the constructor
+        self.shortfalls = tuple(shortfalls)
+        lacked = f"these ops: {', '.join(sorted(self.ops))}" if self.ops else "these:"
+        super().__init__("\n  ".join([f"the backend lacks {lacked}", *map(str, self.shortfalls)]))
+        self.args = (self.ops, self.shortfalls)  # what unpickling passes to the constructor
 
 
 class TypingError(Error):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -52,14 +51,20 @@ class Constraint:
 
 
 class Value:
-    """One result of one node. ``name`` is the source model's name for it, if it has one."""
+    """One result of one node. ``name`` is the source model's name for it, if it has one.
 
-    __slots__ = ("name", "producer", "type")
+    ``users`` lists the nodes that read it, once for each use. Inside a rule, it and ``is_output``
+    tell how the graph that is being rewritten uses the value.
+    """
+
+    __slots__ = ("is_output", "name", "producer", "type", "users")
 
     def __init__(self, producer: Node, type: Type) -> None:
         self.producer = producer
         self.type = type
         self.name: str | None = None
+        self.users: list[Node] = []
+        self.is_output = False
 
     @property
     def tensor(self) -> TensorType:
@@ -141,6 +146,14 @@ class Graph:
         self.constraints: Sequence[Constraint] = tuple(constraints)
         self.name = name
         self.metadata: Mapping[str, Any] = MappingProxyType(dict(metadata or {}))
+        self._users: dict[Value, list[Node]] = {}
+        returned = set(self.outputs.values())
+        for node in self.nodes:
+            for value in node.inputs:
+                self._users.get(value, []).append(node)
+            for value in node.outputs:
+                value.users = self._users[value] = []
+                value.is_output = value in returned
 
     @cached_property
     def nx(self) -> networkx.MultiDiGraph[Node]:
@@ -161,15 +174,7 @@ class Graph:
 
     def users(self, value: Value) -> list[Node]:
         """The nodes that read ``value``, once for each use."""
-        return list(self._users.get(value, ()))
-
-    @cached_property
-    def _users(self) -> Mapping[Value, Sequence[Node]]:
-        users = defaultdict(list)
-        for node in self.nodes:
-            for value in node.inputs:
-                users[value].append(node)
-        return users
+        return list(self._users.get(value, value.users))
 
     def walk(self) -> Iterator[Node]:
         """Every node, those of subgraphs included."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from attrs import field, frozen
@@ -13,6 +13,8 @@ from ir.core.dims import Size
 from ir.core.dtypes import Array
 from ir.core.mapped import Portable
 from ir.core.types import TensorType, Type
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 BUILT_IN: dict[str, type[Op]] = {}
 """The classes of ``ir.ops``, and their bases, by name."""
@@ -46,6 +48,12 @@ class Op:
 
     size_operands: ClassVar[tuple[int, ...]] = ()
     """The positions of the operands that hold sizes, which an ``Executor`` passes as plain ints."""
+
+    fallbacks: ClassVar[tuple[Callable[..., Any], ...]] = ()
+    """Other spellings, best first, for a target that lacks the op or some form of it.
+
+    Each is written as ``decompose`` is, and gives None where it does not apply.
+    """
 
     def __init_subclass__(cls) -> None:
         if "name" not in cls.__dict__:
@@ -105,6 +113,12 @@ class Composite(Op):
 
     def decompose(self, b: Any, *operands: Any, **_: Any) -> Any:
         raise NotImplementedError(f"{self.name} has no decomposition")
+
+
+def exact(fallback: F) -> F:
+    """Marks a fallback that rounds no more than the op, and so takes narrow floats as they are."""
+    fallback.is_exact = True  # type: ignore[attr-defined]
+    return fallback
 
 
 def read_only(array: Array) -> Array:

@@ -9,7 +9,7 @@ from ir.core.dims import Size
 from ir.core.graph import Constraint, Graph, Node
 from ir.core.op import Input
 from ir.ops.sizes import Sizes
-from ir.passes.rewrite import replay
+from ir.passes.rewriter import Rewriter
 
 
 def apply_constraints(graph: Graph) -> Graph:
@@ -20,7 +20,7 @@ def apply_constraints(graph: Graph) -> Graph:
     for constraint in graph.constraints:
         facts.assume(constraint.condition)
     sizes = {size for node in graph.nodes for size in _worked_out(node)}
-    return graph if all(facts.simplify(size) == size for size in sizes) else replay(graph)
+    return graph if all(facts.simplify(size) == size for size in sizes) else Rewriter().apply(graph)
 
 
 def _worked_out(node: Node) -> Iterable[Size]:

@@ -14,7 +14,7 @@ from ir.core.errors import TransformError
 from ir.core.graph import Graph, Node, Value
 from ir.core.types import TensorType, Type
 from ir.ops.convert import Bitcast
-from ir.passes.rewrite import emit_again, replay
+from ir.passes.rewriter import Rewriter
 
 
 def retype(graph: Graph, changes: Mapping[DType, DType]) -> Graph:
@@ -40,6 +40,8 @@ def retype(graph: Graph, changes: Mapping[DType, DType]) -> Graph:
                 raise TransformError(f"{node.place} depends on the bits of {dtypes.spell(dtype)}")
         fields = attrs.asdict(op, recurse=False)
         new = {k: now for k, was in fields.items() if (now := changed_field(was)) is not was}
-        return emit_again(b, attrs.evolve(op, **new) if new else op, operands, rule)
+        return Rewriter([rule]).emit(b, attrs.evolve(op, **new) if new else op, operands)
 
-    return replay(graph, rule, {name: changed_type(v.type) for name, v in graph.inputs.items()})
+    return Rewriter([rule]).apply(
+        graph, {name: changed_type(v.type) for name, v in graph.inputs.items()}
+    )

@@ -20,7 +20,7 @@ from ir.ops.containers.sequences import (
 )
 from ir.ops.containers.splitting import Chunk, Partition, Unstack
 from ir.ops.control import scan
-from ir.passes.rewrite import inline
+from ir.passes.rewriter import Rewriter
 from opsets import Node, translates
 from opsets.common import constant_integers
 from opsets.errors import InvalidModelError
@@ -102,7 +102,7 @@ def sequence_map(b: Builder, node: Node) -> list[Value]:
 
     def step(inner: Builder, *arguments: Value) -> list[Value]:
         *made, position = arguments
-        mapped = inline(inner, mapping.graph, [position, *mapping.captures])
+        mapped = Rewriter().inline(inner, mapping.graph, [position, *mapping.captures])
         return [append(inner, *pair) for pair in zip(made, mapped, strict=True)]
 
     return scan(b, step, [b.emit(SequenceOf(x.tensor.dtype)) for x in samples], [positions])

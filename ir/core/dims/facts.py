@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from copy import copy
+from itertools import islice
 
 from attrs import evolve
 
@@ -21,7 +22,10 @@ from ir.core.dims.polynomial import (
     variables_of,
 )
 from ir.core.dims.restating import exact_quotient, plainest
+from ir.core.dims.solving import solutions
 from ir.core.dims.tidying import multiplied_out, tidied
+
+_EXAMPLES = 100
 
 
 class Facts:
@@ -79,6 +83,13 @@ class Facts:
             return answer
         plain = self.restate(condition)
         return True if plain in self._assumed else plain.decide(self._bounds)
+
+    def can_fail(self, condition: Condition) -> bool:
+        """Whether the condition is false, or sizes are found that meet the facts but not it."""
+        if (answer := self.decide(condition)) is not None:
+            return not answer
+        examples = islice(solutions(self._assumed, condition.variables), _EXAMPLES)
+        return not all(map(condition.holds, examples))
 
     def restate(self, condition: Condition) -> Condition:
         """The plainest equivalent condition."""

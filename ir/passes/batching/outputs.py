@@ -14,7 +14,7 @@ from ir.ops.containers.optionals import OptionalOf
 from ir.ops.containers.sequences import SequenceAt, SequenceOf, sequence_type
 from ir.ops.maps import ZipMaps
 from ir.passes.batching.walk import Walk, cannot_join, is_ranked
-from ir.passes.rewrite import declare_input, inline
+from ir.passes.rewriter import Rewriter, declare_input
 
 _WRAPPERS = SequenceOf, OptionalOf, ZipMaps
 """An output that one of these makes is made again, from the joined tensors."""
@@ -59,7 +59,9 @@ def _with_items_listed(graph: Graph) -> Graph:
         return b.emit(SequenceOf(value.dtype), *items)
 
     arguments = [declare_input(b, name, v, v.type) for name, v in graph.inputs.items()]
-    return b.finish(dict(zip(graph.outputs, map(listed, inline(b, graph, arguments)), strict=True)))
+    return b.finish(
+        dict(zip(graph.outputs, map(listed, Rewriter().inline(b, graph, arguments)), strict=True))
+    )
 
 
 def _parts(value: Value) -> list[Value]:

@@ -16,7 +16,7 @@ from ir.ops.batching import Batched
 from ir.ops.rules import replaced
 from ir.passes.batching.choosing import CHOOSE_INPUTS, Inputs, choose_axes
 from ir.passes.batching.outputs import batch_outputs
-from ir.passes.rewrite import declare_input, replay
+from ir.passes.rewriter import Rewriter, declare_input
 
 
 def set_dim(graph: Graph, index: int = 0, size: str | int = "N", inputs: Inputs = None) -> Graph:
@@ -70,7 +70,7 @@ def _substituted(graph: Graph, sizes: Mapping[Atom, Size]) -> Graph:
     change = partial(dims.substitute, values=sizes)
     types: dict[str, Type] = {n: map_sizes(v.type, change) for n, v in graph.inputs.items()}
     try:
-        return replay(graph, input_types=types)
+        return Rewriter().apply(graph, types)
     except TransformError as error:
         way_out = "If the model holds only for one sample, set the dim to 1, and then set it again."
         raise TransformError(error.message, error.hint or Hint(way_out)) from error

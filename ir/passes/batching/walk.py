@@ -20,8 +20,8 @@ from ir.ops.batching import Batched, RaggedError, all_shared
 from ir.ops.control import scan
 from ir.ops.sizes import Sizes
 from ir.passes.batching.choosing import GIVE_SHAPES
-from ir.passes.decompose import expand
-from ir.passes.rewrite import emit_again, restate_constraints
+from ir.passes.lowering import expand
+from ir.passes.rewriter import Rewriter, restate_constraints
 
 
 class Walk:
@@ -62,7 +62,7 @@ class Walk:
         b, op, operands = self._b, node.op, [self._new[value] for value in node.inputs]
         b.origin = node.origin
         if op.pure and all_shared(*operands):
-            values = emit_again(b, op, [x.value for x in operands], None)
+            values = Rewriter().emit(b, op, [x.value for x in operands])
             self._record(node.outputs, [Batched(value, self._count) for value in values])
         elif (results := self._without_loop(node, operands)) is not None:
             self._record(node.outputs, results)
@@ -153,7 +153,7 @@ class Walk:
             new.update(zip(scanned, samples, strict=False))
             for node in nodes:
                 inner.origin = node.origin
-                results = emit_again(inner, node.op, [new[value] for value in node.inputs], None)
+                results = Rewriter().emit(inner, node.op, [new[value] for value in node.inputs])
                 for old, value in zip(node.outputs, results, strict=True):
                     new[old] = value
                     if value.name is None and old not in kept:

@@ -14,10 +14,11 @@ from ir.core.errors import EvaluationError, MissingOpsError
 from ir.core.graph import Graph, Node, Value
 from ir.core.kernels import Kernel
 from ir.core.op import Input
-from ir.passes.decompose import decompose
+from ir.ops.structural import STRUCTURAL
+from ir.passes.legalize import decompose
 from ir.runtime.executor import calling
 from ir.runtime.executor.memory import Memory, Reader, blaming, each_tensor
-from ir.runtime.executor.structure import STRUCTURAL, Structure, Subroutine, borrowed_kernels
+from ir.runtime.executor.structure import Structure, Subroutine, borrowed_kernels
 from ir.runtime.feeds import admit
 from ir.runtime.plan.steps import Plan
 

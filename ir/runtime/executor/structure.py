@@ -13,7 +13,7 @@ from ir.core.dtypes import INT64
 from ir.core.errors import EvaluationError
 from ir.core.graph import Graph, Node
 from ir.core.kernels import Kernel, bind
-from ir.core.op import Input, Op
+from ir.core.op import Op
 from ir.core.types import spell_shape
 from ir.ops.containers import optionals, sequences
 from ir.ops.control import If, Scan, While
@@ -30,12 +30,6 @@ _WRAPPING = (
     optionals.OptionalOf,
     optionals.OptionalEmpty,
     optionals.OptionalGet,
-)
-STRUCTURAL = (
-    *ON_HOST,
-    *_POSITIONED,
-    *_WRAPPING,
-    *(Input, Check, If, Scan, While, sequences.SequenceJoin),
 )
 
 

@@ -17,7 +17,7 @@ from ir.core.kernels import Kernel
 from ir.core.op import Composite, read_only
 from ir.core.types import TensorType, Type
 from ir.ops.quantization import Quantize
-from ir.passes.decompose import expand
+from ir.passes.lowering import expand
 from ir.runtime.plan import in_place
 from ir.runtime.plan.draft import Draft
 from ir.runtime.plan.fusion import fuse_chains

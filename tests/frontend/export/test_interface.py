@@ -203,4 +203,4 @@ def test_every_built_in_primitive_has_a_spelling_or_an_expansion():
     frontend.to_onnx(graph_of(TABLE))  # loads the ops and the table
     built_in = {op for op in leaves(ir.Op) if op.__module__.startswith("ir.ops.")}
     primitives = {op.name for op in built_in if not issubclass(op, ir.Composite)}
-    assert primitives - {op.name for op in (*SPELLINGS, *EXPANSIONS)} == {"input", "constant"}
+    assert primitives - {op.name for op in (*SPELLINGS, *EXPANSIONS)} == set()

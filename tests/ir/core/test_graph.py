@@ -87,10 +87,13 @@ def test_the_verifier_finds_faults():
     right = ir.Node(Add(), [x, x], [x.type], None)
     with pytest.raises(ir.VerificationError, match="no earlier node"):
         ir.verify(ir.Graph([right, x.producer], {"x": x}, {}))
-    graph = ir.Graph([x.producer, right], {"x": x}, {})
-    right.inputs = (x,)
-    with pytest.raises(ir.VerificationError, match="edges"):
-        ir.verify(graph)
+
+
+def test_the_verifier_compares_formulas():
+    _, x = start("N", "M")
+    wrong = ir.Node(Add(), [x, x], [ir.TensorType(FLOAT32, x.shape[::-1])], None)
+    with pytest.raises(ir.VerificationError, match=r"makes float\[M, N\], but its type rule"):
+        ir.verify(ir.Graph([x.producer, wrong], {"x": x}, {}))
 
 
 def test_decompose_keeps_what_it_is_told_to():

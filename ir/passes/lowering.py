@@ -1,0 +1,133 @@
+"""A builder that spells each op that a target lacks in ops that it has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from attrs import define, field
+
+from ir.building.builder import Builder
+from ir.core import dims
+from ir.core.dtypes import NARROW_FLOATS
+from ir.core.emitter import Emitter
+from ir.core.errors import TransformError, UnknownRankError
+from ir.core.graph import Node, Value
+from ir.core.op import Composite, Op, as_tuple
+from ir.core.types import Type
+from ir.passes.counterparts import as_values, require_types
+from ir.passes.target import Target
+
+Spelling: TypeAlias = Callable[..., Any]
+"""``(op, b, *operands) -> results``, or None where it does not apply."""
+
+_DEEPEST = 32
+
+
+class _DeadEndError(Exception):
+    """The fallback that is being tried needs an op that the target cannot have."""
+
+
+@define
+class Search:
+    """What the builders of a graph and of its subgraphs share."""
+
+    target: Target
+    preferred: Mapping[type[Op], Sequence[Spelling]] = field(factory=dict)
+    """Spellings that a caller knows, which are tried before an op's own."""
+    trying: set[Hashable] = field(factory=set)
+    """The fallbacks under way. None is tried within itself, so they may refer to each other."""
+    depth: int = 0
+
+
+class Lowering(Builder):
+    """An op with no way to the target stays. What a dead end emitted goes as dead code."""
+
+    def __init__(
+        self, name: str, parent: Lowering | None = None, search: Search | None = None
+    ) -> None:
+        super().__init__(name, parent)
+        self._search: Search = parent._search if parent else search  # type: ignore[assignment]
+
+    def _append(
+        self, op: Op, operands: Sequence[Value], types: Sequence[Type]
+    ) -> tuple[Value, ...]:
+        node = Node(op, operands, types, self.origin)
+        if not self._search.target.accepts(node):
+            for fallback in self._fallbacks(node):
+                if (results := self._attempt(fallback, node)) is not None:
+                    return results
+            if isinstance(op, Composite):
+                return self._decomposed(op, node)
+            if self._search.trying and not op.subgraphs:
+                raise _DeadEndError
+        return super()._append(op, operands, types)
+
+    def _fallbacks(self, node: Node) -> Iterator[Spelling]:
+        yield from self._search.preferred.get(type(node.op), ())
+        is_narrow = any(value.dtype in NARROW_FLOATS for value in node.inputs)
+        if node.op.widens and is_narrow and node.op.name in self._search.target.ops:
+            yield _in_float32
+        yield from node.op.fallbacks
+
+    def _attempt(self, fallback: Spelling, node: Node) -> tuple[Value, ...] | None:
+        trying = self._search.trying
+        key = fallback, type(node.op), *(value.dtype for value in node.inputs[:2])
+        if key in trying:
+            return None
+        trying.add(key)
+        try:
+            return spell(self, fallback, node.op, node.inputs, [v.type for v in node.outputs])
+        except (_DeadEndError, UnknownRankError):
+            return None
+        finally:
+            trying.remove(key)
+
+    def _decomposed(self, op: Composite, node: Node) -> tuple[Value, ...]:
+        if self._search.depth > _DEEPEST and not op.is_built_in():
+            raise TransformError(f"{node.place}: the decomposition of {op.name!r} never ends")
+        self._search.depth += 1
+        try:
+            return expand(self, op, node.inputs, [value.type for value in node.outputs])
+        finally:
+            self._search.depth -= 1
+
+
+def _in_float32(op: Op, b: Emitter, *operands: Value) -> tuple[Value, ...]:
+    return b.apply(op, *operands)
+
+
+def expand(
+    b: Builder, op: Composite, operands: Sequence[Value], types: Sequence[Type] | None = None
+) -> tuple[Value, ...]:
+    """One level of decomposition."""
+    if type(op).decompose is Composite.decompose:
+        raise TransformError(f"the composite {op.name!r} has no decomposition")
+    types = types or as_tuple(op.infer(b, *operands))
+    results = spell(b, type(op).decompose, op, operands, types)
+    if results is None:
+        raise TransformError("{}: {} gives a NoneType, not an ir.Value".format(*_blame(b, op)))
+    return results
+
+
+def spell(
+    b: Builder, spelling: Spelling, op: Op, operands: Sequence[Value], types: Sequence[Type]
+) -> tuple[Value, ...] | None:
+    """Narrow floats are cast at the edges, as a kernel's are."""
+    widens = op.widens and not getattr(spelling, "is_exact", False)
+    returned = spelling(op, b, *(map(b.widen, operands) if widens else operands))
+    if returned is None:
+        return None
+    place, source = _blame(b, op)
+    results = as_values(b, returned, place, source)
+    if widens and len(results) == len(types):
+        results = [b.cast(value, type.dtype) for value, type in zip(results, types, strict=True)]
+    if not op.is_built_in():  # in a branch that can never run, their shapes need not agree
+        sizes = (size for value in operands for size in value.type.shape or ())
+        known = frozenset[dims.Atom]().union(*map(dims.variables_of, sizes))
+        require_types(b, types, results, known, place, source)
+    return tuple(results)
+
+
+def _blame(b: Builder, op: Op) -> tuple[str, str]:
+    return str(b.origin or f"op {op.name!r}"), f"the decomposition of {op.name!r}"
