@@ -15,9 +15,9 @@ from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, numpy_help
 
 import ir
 from frontend.cli.terminal import UsageError
-from frontend.files import atomic_write
 from ir.core import dtypes
 from ir.core.dtypes import Array
+from ir.core.files import atomic_write
 from opsets.engine.external import external_files
 
 _DAMAGE = (ValueError, TypeError, EOFError, KeyError, DecodeError, zipfile.BadZipFile, zlib.error)

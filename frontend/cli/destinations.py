@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from frontend.cli.terminal import UsageError
-from frontend.files import require_folder
+from ir.core.files import require_folder
 
 FilesRead: TypeAlias = Iterable[tuple[Path, str]]
 """Each file with what it is to the command, as in "is the input model"."""

@@ -24,8 +24,8 @@ from frontend.conformance.skip_list import (
     read_text,
 )
 from frontend.conformance.suite import require_matches
-from frontend.files import atomic_write, require_folder
 from ir.core.errors import Hint, Option
+from ir.core.files import atomic_write, require_folder
 
 _NEW_LIST = """\
 # The tests of ONNX's backend suite that are off.

@@ -18,8 +18,8 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from frontend.export.model import Unweighted
 from frontend.export.serializing import serialize
-from frontend.files import atomic_write
 from ir.core.dtypes import STRING, Array
+from ir.core.files import atomic_write
 
 LARGEST_FILE = 2**31 - 2**20
 """Protobuf's limit, less room for the framing of the tensors."""

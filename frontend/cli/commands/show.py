@@ -13,7 +13,7 @@ import ir
 from frontend.cli.destinations import check_destination
 from frontend.cli.options import Keep, ModelOptions
 from frontend.cli.terminal import UsageError, flag_hint, say
-from frontend.files import atomic_write
+from ir.core.files import atomic_write
 from ir.formats import drawing
 
 
