@@ -71,13 +71,13 @@ class Window:
             "after": tuple(axis.after + axis.overhang for axis in self.axes),
         }
 
-    def pad(self, b: Builder, x: Value, fill: float = 0) -> tuple[Value, Window]:
+    def pad(self, b: Builder, x: Value, fill: Value | float = 0) -> tuple[Value, Window]:
         """``x`` with the padding written out, and the window with only its overhang left."""
         before, after = [a.before for a in self.axes], [a.after for a in self.axes]
         rest = Window(tuple(evolve(axis, before=0, after=0) for axis in self.axes))
         return b.pad(x, [0, 0, *before], [0, 0, *after], fill), rest
 
-    def made_static(self, b: Builder, x: Value, fill: float = 0) -> tuple[Value, Window]:
+    def made_static(self, b: Builder, x: Value, fill: Value | float = 0) -> tuple[Value, Window]:
         """``pad``, only if an op could not hold the padding."""
         return (x, self) if self.is_static else self.pad(b, x, fill)
 
