@@ -105,7 +105,16 @@ from ir.ops.top_k import TopK
 from ir.ops.trees import TreeEnsemble
 from ir.ops.trigonometry import Acos, Acosh, Asin, Asinh, Atan, Atanh, Cosh, Sinh, Tan
 
+CORE = frozenset({
+    *("add", "mul", "div", "rem", "pow", "max", "floor", "and", "eq", "lt", "select"),
+    *("sqrt", "exp", "log", "sin", "cos", "tanh", "cast", "bitcast", "iota", "random_uniform"),
+    *("reshape", "transpose", "broadcast", "slice", "concat", "gather", "scatter"),
+    *("matmul", "reduce"),
+})  # fmt: skip
+"""Kernels for these give a backend every numeric op."""
+
 __all__ = [
+    "CORE",
     "Abs",
     "Acos",
     "Acosh",
