@@ -11,6 +11,7 @@ from onnx import defs
 
 from ir.core.control_flow import ControlFlow
 from ir.core.op import Composite, Input, Op
+from ir.formats.stored.schema import schema_text
 from ir.ops.structural import STRUCTURAL
 from opsets.engine.registry import registered
 
@@ -114,7 +115,11 @@ def _parameters(rule: Callable[..., object]) -> list[str]:
     ]
 
 
-PAGES = {"operators.md": operators_page, "ir-ops.md": ir_ops_page}
+PAGES = {
+    "operators.md": operators_page,
+    "ir-ops.md": ir_ops_page,
+    "../ir/formats/stored/schema.json": lambda: [schema_text()],
+}
 
 
 def text_of(name: str) -> str:
@@ -123,4 +128,4 @@ def text_of(name: str) -> str:
 
 if __name__ == "__main__":
     for name in PAGES:
-        Path(__file__).with_name(name).write_text(text_of(name), "utf-8")
+        (Path(__file__).parent / name).write_text(text_of(name), "utf-8")

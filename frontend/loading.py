@@ -13,6 +13,7 @@ from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, parser
 
+from ir.formats.stored import container
 from opsets.errors import InvalidModelError, LimitError
 
 Model: TypeAlias = ModelProto | bytes | str | os.PathLike[str]
@@ -73,6 +74,8 @@ def _parse_binary(data: memoryview, source: str) -> ModelProto:
         cause = "it is cut short, damaged or of another format"
     start = bytes(data[:256]).removeprefix(b"\xef\xbb\xbf").lstrip()
     cause = next((text for mark, text in _IMPOSTORS.items() if start.startswith(mark)), cause)
+    if container.starts_right(bytes(data[:16])):
+        cause = "it is a safetensors file; if it stores a graph, pass its path to ir.load"
     raise InvalidModelError(f"{source} is not an ONNX model: {cause}")
 
 

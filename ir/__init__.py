@@ -16,6 +16,7 @@ from ir.core.errors import (
 from ir.core.graph import Graph, Node, Origin, Value
 from ir.core.op import Composite, Op
 from ir.core.types import MapType, OptionalType, SequenceType, TensorType, Type
+from ir.formats.stored import FormatError, load, save
 from ir.ops.batching import Batched
 from ir.passes import patterns
 from ir.passes.batching import set_dim
@@ -35,6 +36,7 @@ __all__ = [
     "Error",
     "EvaluationError",
     "Executor",
+    "FormatError",
     "Graph",
     "InputError",
     "MapType",
@@ -53,12 +55,14 @@ __all__ = [
     "VerificationError",
     "decompose",
     "legalize",
+    "load",
     "match",
     "ops",
     "patterns",
     "rewrite",
     "rule",
     "run",
+    "save",
     "set_dim",
     "verify",
 ]

@@ -22,9 +22,12 @@ from frontend.cli.destinations import FilesRead
 from frontend.cli.terminal import UsageError
 from frontend.loading import load
 from frontend.requirements import input_symbols
+from ir.formats.stored import is_stored
 from opsets.engine.external import external_files
 
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX model file.")]
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="An ONNX model file, or a stored graph.")
+]
 ShapeFlags = Annotated[
     list[str] | None,
     typer.Option(
@@ -96,7 +99,7 @@ class ModelOptions:
 
     def files_read(self) -> FilesRead:
         yield self.model, "is the input model"
-        if self.model.is_file():  # a pipe can be read only once
+        if self.model.is_file() and not is_stored(self.model):  # a pipe can be read only once
             for path in external_files(load(self.model)[0], self.model.parent):
                 yield path, "holds the input model's weights"
         for _, text in map(split_name, self.constant or ()):

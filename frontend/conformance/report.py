@@ -27,6 +27,8 @@ class Report:
     stale: Sequence[str] = ()
     """The skip list's entries that match nothing in the whole suite."""
     strict: bool = True
+    not_run: int = 0
+    """How many tests an interruption cut off."""
 
     @property
     def counts(self) -> dict[Outcome, int]:
@@ -35,7 +37,7 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        return not self.counts[Outcome.FAILED] and not (self.strict and self.stale)
+        return not (self.counts[Outcome.FAILED] or (self.strict and self.stale) or self.not_run)
 
     @property
     def missing_ops(self) -> list[MissingOp]:
@@ -52,6 +54,7 @@ class Report:
             "onnx": installed_onnx(),
             "strict": self.strict,
             "counts": self.counts,
+            "not_run": self.not_run,
             "missing_ops": [asdict(op) for op in self.missing_ops],
             "stale_entries": list(self.stale),
             "tests": [_result_as_json(result) for result in self.results],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable
 from enum import StrEnum
 
 from attrs import frozen
@@ -48,7 +48,7 @@ class Result:
 
 def run_suite(
     suite: Suite, skip_list: SkipList, names: Iterable[str] | None = None
-) -> Iterator[Result]:
+) -> Generator[Result]:
     """Run the tests with these names, or all of them, one for each result that is asked for."""
     groups = skip_list.assign(suite.names)
     for name in suite.names if names is None else names:
@@ -63,8 +63,8 @@ def run_test(suite: Suite, name: str, group: Group | None, strict: bool) -> Resu
     except Exception as error:
         if extra := _missing_extra(error):
             return Result(name, Outcome.SKIPPED, f"needs pip install 'onnx-frontend[{extra}]'")
-        return _judge(name, _describe(error), group, strict)
-    return _judge(name, None, group, strict)
+        return judge(name, _describe(error), group, strict)
+    return judge(name, None, group, strict)
 
 
 def rejudge(results: Iterable[Result], skip_list: SkipList, names: Collection[str]) -> list[Result]:
@@ -73,12 +73,12 @@ def rejudge(results: Iterable[Result], skip_list: SkipList, names: Collection[st
     return [
         r
         if r.outcome is Outcome.SKIPPED
-        else _judge(r.name, r.failure, groups.get(r.name), skip_list.strict)
+        else judge(r.name, r.failure, groups.get(r.name), skip_list.strict)
         for r in results
     ]
 
 
-def _judge(name: str, failure: Failure | None, group: Group | None, strict: bool) -> Result:
+def judge(name: str, failure: Failure | None, group: Group | None, strict: bool) -> Result:
     if failure and group:
         return Result(name, Outcome.XFAILED, group.reason, failure)
     if failure:

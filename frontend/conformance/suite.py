@@ -8,9 +8,9 @@ import os
 import tempfile
 import unittest
 import warnings
-from collections.abc import Collection, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterator, Sequence, Sized
 from contextlib import contextmanager, nullcontext
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 from unittest import mock
 
 from onnx import ModelProto
@@ -20,6 +20,9 @@ from onnx.backend.test import BackendTest
 from frontend.conformance.skip_list import ConformanceError, bare, matching
 
 KINDS = ("node", "simple", "real")
+
+OnPass: TypeAlias = Callable[[Sequence[Any], float, float], None]
+"""Is given the expected outputs, rtol and atol of each run that passes."""
 
 
 class DeclinedError(Exception):
@@ -33,11 +36,13 @@ class WrongResultError(AssertionError):
 class Suite:
     """The suite, bound to a backend. The first one in a process waits for onnx to generate it."""
 
-    def __init__(self, backend: type[Backend], device: str = "CPU") -> None:
+    def __init__(
+        self, backend: type[Backend], device: str = "CPU", *, on_pass: OnPass | None = None
+    ) -> None:
         if not backend.supports_device(device):
             raise ConformanceError(f"the backend does not support the device {device!r}")
         with warnings.catch_warnings(action="ignore"):  # the generators overflow on purpose
-            classes = _Runner(cast(Any, _Candid(backend, device))).test_cases
+            classes = _Runner(_Candid(backend, device), on_pass).test_cases
         self._tests = {
             bare(name): (kind, test)
             for kind in KINDS
@@ -115,26 +120,37 @@ def _declining() -> Iterator[None]:
 
 
 class _Runner(BackendTest):
-    @classmethod
-    def assert_similar_outputs(
-        cls, ref_outputs: Sequence[Any], outputs: Sequence[Any], *args: Any, **kwargs: Any
-    ) -> None:
-        """Sequences are compared here, item by item, and tensors by onnx.
+    def __init__(self, backend: _Candid, on_pass: OnPass | None) -> None:
+        self._on_pass = on_pass
+        super().__init__(cast(Any, backend))
 
-        onnx's own code accepts a sequence that is cut short, and raises on an item of rank 0.
-        """
-        if not isinstance(outputs, Sized) or len(outputs) != len(ref_outputs):
-            found = len(outputs) if isinstance(outputs, Sized) else outputs
-            raise WrongResultError(f"expected {len(ref_outputs)} values, but found {found}")
-        for expected, found in zip(ref_outputs, outputs, strict=True):
-            is_sequence = isinstance(expected, list | tuple)
-            if is_sequence != isinstance(found, list | tuple):
-                kind = "a sequence" if is_sequence else "a tensor"
-                raise WrongResultError(f"expected {kind}, but found a {type(found).__name__}")
-            if is_sequence:
-                cls.assert_similar_outputs(expected, found, *args, **kwargs)
-                continue
-            try:
-                super().assert_similar_outputs([expected], [found], *args, **kwargs)
-            except (AssertionError, AttributeError, TypeError) as error:
-                raise WrongResultError(str(error)) from None
+    def assert_similar_outputs(  # type: ignore[override]
+        self, ref_outputs: Sequence[Any], outputs: Sequence[Any], rtol: float, atol: float, **_: Any
+    ) -> None:
+        _require_similar(ref_outputs, outputs, rtol, atol)
+        if self._on_pass:
+            self._on_pass(ref_outputs, rtol, atol)
+
+
+def _require_similar(
+    ref_outputs: Sequence[Any], outputs: Sequence[Any], rtol: float, atol: float
+) -> None:
+    """Sequences are compared here, item by item, and tensors by onnx.
+
+    onnx's own code accepts a sequence that is cut short, and raises on an item of rank 0.
+    """
+    if not isinstance(outputs, Sized) or len(outputs) != len(ref_outputs):
+        found = len(outputs) if isinstance(outputs, Sized) else outputs
+        raise WrongResultError(f"expected {len(ref_outputs)} values, but found {found}")
+    for expected, found in zip(ref_outputs, outputs, strict=True):
+        is_sequence = isinstance(expected, list | tuple)
+        if is_sequence != isinstance(found, list | tuple):
+            kind = "a sequence" if is_sequence else "a tensor"
+            raise WrongResultError(f"expected {kind}, but found a {type(found).__name__}")
+        if is_sequence:
+            _require_similar(expected, found, rtol, atol)
+            continue
+        try:
+            BackendTest.assert_similar_outputs([expected], [found], rtol, atol)
+        except (AssertionError, AttributeError, TypeError) as error:
+            raise WrongResultError(str(error)) from None

@@ -68,9 +68,9 @@ def translate_model(
     }
     declared = {item.name: _declared_type(item, defaults.get(item.name)) for item in open_inputs}
     for name, type in untied(graph, declared, library.departures).items():
-        type = _with_shape(name, type, shapes[name]) if name in shapes else type
+        type = with_shape(name, type, shapes[name]) if name in shapes else type
         if name in constants:
-            scope.values[name] = b.constant(_bound(name, type, constants[name]))
+            scope.values[name] = b.constant(bound_constant(name, type, constants[name]))
             scope.values[name].name = name
         else:
             scope.values[name] = b.input(name, type, defaults.get(name))
@@ -115,7 +115,7 @@ def _declared_type(item: ValueInfoProto, default: Array | None) -> Type:
     return declared
 
 
-def _with_shape(name: str, declared: Type, shape: Sequence[int | str | None]) -> Type:
+def with_shape(name: str, declared: Type, shape: Sequence[int | str | None]) -> Type:
     if not isinstance(declared, TensorType) or isinstance(shape, str):
         raise InputError(f"input {name!r} is {declared}, and cannot have the shape {shape!r}")
     return evolve(declared, shape=[_size(name, size) for size in shape])
@@ -131,7 +131,7 @@ def _size(name: str, size: object) -> Size:
     raise InputError(f"the shape of input {name!r} has {size!r}, which is not a size or a name")
 
 
-def _bound(name: str, declared: Type, array: Any) -> Any:
+def bound_constant(name: str, declared: Type, array: Any) -> Any:
     """A private copy of a constant, checked as a feed would be."""
     if not isinstance(declared, TensorType):
         raise InputError(f"input {name!r} is {declared}; only a tensor can be bound")

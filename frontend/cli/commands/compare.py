@@ -17,6 +17,7 @@ from frontend.cli.options import Json, ModelOptions, ModelPath, Policy, ShapeFla
 from frontend.cli.terminal import counted, say, say_json
 from frontend.comparison import Comparison
 from frontend.comparison.cases import require_unused
+from ir.formats.stored import is_stored
 
 _DEPARTURES_SHOWN = 10
 
@@ -48,14 +49,15 @@ def compare(
     source = ModelOptions(model, shape, unsupported_dtypes=Policy.KEEP)
     with redirect_stdout(sys.stderr):  # what a backend prints must not spoil the report
         tested = load_backend(backend) if backend else None
+        graph, stored = source.convert(), is_stored(model)  # a backend takes only ONNX
         result = frontend.compare(
-            model,
-            feeding.feeds_for(source.convert(), source),
+            frontend.to_onnx(graph) if stored else model,
+            feeding.feeds_for(graph, source),
             tested,
             isolate=isolate,
             tolerance=tolerance,
             device=device,
-            shapes=parse_shapes(shape),
+            shapes=None if stored else parse_shapes(shape),
         )
     if json:
         say_json(_as_json(result))

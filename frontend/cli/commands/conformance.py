@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,8 +20,9 @@ from frontend.cli.options import Json
 from frontend.cli.terminal import UsageError, counted, flag_hint, say, say_json, say_table, warn
 
 if TYPE_CHECKING:
-    from frontend.conformance import Report, Result
+    from frontend.conformance import Report, Result, Suite
 
+_INTERPRETER = (None, "frontend:backend", "frontend.backend", "frontend.onnx_backend:Backend")
 _FAILURES_SHOWN = 40
 _OPS_SHOWN = 20
 _LONGEST_REASON = 200
@@ -45,32 +48,60 @@ def conformance(
     update: Annotated[
         bool, typer.Option("--update", help="Write the skip list from this run.")
     ] = False,
+    jobs: Annotated[
+        int,
+        typer.Option(
+            "--jobs", "-j", min=0, help="How many processes run tests. 0 runs them in this one."
+        ),
+    ] = 1,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long a test may take in a process.")
+    ] = 300,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write the tests as stored graphs, with their data."),
+    ] = None,
     json: Json = False,
     verbose: Annotated[
         bool,
-        typer.Option("--verbose", "-v", help="Name each test as it starts, and show tracebacks."),
+        typer.Option("--verbose", "-v", help="Name each test as it ends, and show tracebacks."),
     ] = False,
 ) -> None:
-    from frontend.conformance import Report, SkipList, Suite, run_suite
+    from frontend.conformance import Report, SkipList, Suite, exporting, run_suite
     from frontend.conformance.editing import Editor, require_editable
     from frontend.conformance.running import rejudge
     from frontend.conformance.skip_list import built_in_path
+    from frontend.conformance.workers import Pool
+
+    if not timeout > 0:
+        raise UsageError(f"--timeout must be more than 0, not {timeout:g}")
+    if export and (backend or update):
+        raise UsageError("--export tests no backend, and takes neither --backend nor --update")
+    path = skip_list or (built_in_path() if backend in _INTERPRETER else None)
+    if update:
+        if path is None:
+            raise UsageError("--update needs a list.", flag_hint("Name one with {}.", "skip_list"))
+        require_editable(path)
+    listed = SkipList.read(path) if path and (path.exists() or not update) else SkipList()
+    make_suite: Callable[[], Suite] = partial(_suite_on, backend, device)
+    if export:
+        exporting.require_unused(export)
+        make_suite = partial(exporting.ExportingSuite, export, None)
 
     with redirect_stdout(sys.stderr):  # what a backend prints must not spoil the report
-        tested = load_backend(backend) if backend else frontend.backend
-        path = skip_list or (built_in_path() if tested is frontend.backend else None)
-        if update:
-            if path is None:
-                raise UsageError(
-                    "--update needs a list.", flag_hint("Name one with {}.", "skip_list")
-                )
-            require_editable(path)
-        listed = SkipList.read(path) if path and (path.exists() or not update) else SkipList()
         say("loading the suite...", "dim", stderr=True)
-        suite = Suite(tested, device)
+        suite = Suite(frontend.backend) if jobs else make_suite()
         names = suite.select(match or ())
-        results = list(_with_progress(run_suite(suite, listed, names), names, verbose))
-    if update and path:
+        if export:
+            export.mkdir(exist_ok=True)
+        if jobs:
+            pool = Pool(make_suite, jobs, timeout)
+            coming = pool.run(names, listed.assign(suite.names), listed.strict)
+        else:
+            coming = run_suite(suite, listed, names)
+        results = _gather(coming, names, verbose)
+    not_run = len(names) - len(results)
+    if update and path and not not_run:
         editor = Editor(path, suite.names)
         editor.update(results)
         editor.save()
@@ -79,30 +110,57 @@ def conformance(
         say(f"updated {path}", stderr=True)
     if not listed.strict:
         warn(f"the skip list describes onnx {listed.onnx}; with another release it is not strict")
-    report = Report(results, listed.stale(suite.names), listed.strict)
+    report = Report(results, listed.stale(suite.names), listed.strict, not_run)
+    written = exporting.write_index(export, results) if export else 0
     if json:
         say_json(report.as_json())
+    elif export:
+        _print_missing_ops(report, verbose)
+        say(f"wrote {counted(written, 'test')} to {export}, and left out {len(results) - written}")
     else:
         _print_report(report, verbose)
-    raise typer.Exit(0 if report.ok else 1)
+    if not_run:
+        unchanged = f"; {path} is unchanged" if update else ""
+        say(f"interrupted: {counted(not_run, 'test')} did not run{unchanged}", "red", stderr=json)
+        raise typer.Exit(128 + signal.SIGINT)
+    raise typer.Exit(0 if (written if export else report.ok) else 1)
 
 
-def _with_progress(
-    results: Iterator[Result], names: Sequence[str], verbose: bool
-) -> Iterator[Result]:
+def _suite_on(backend: str | None, device: str) -> Suite:
+    from frontend.conformance import Suite
+
+    return Suite(load_backend(backend) if backend else frontend.backend, device)
+
+
+def _gather(coming: Generator[Result], names: Sequence[str], verbose: bool) -> list[Result]:
+    """The results in the suite's order: all of them, or those that came before an interruption."""
+    found: dict[str, Result] = {}
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt), closing(coming):
+            for result in _with_progress(coming, len(names), verbose):
+                found[result.name] = result
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    return [found[name] for name in names if name in found]
+
+
+def _with_progress(results: Iterable[Result], count: int, verbose: bool) -> Iterator[Result]:
     """A bar on a terminal; in a log, a few lines."""
     from rich.progress import track
 
     console = Console(stderr=True)
     bar = console.is_terminal and not verbose
-    for done, name in enumerate(
-        track(names, "testing", console=console, transient=True) if bar else names, 1
-    ):
+    if bar:  # with no thread of its own, which a fork would catch holding a lock
+        results = track(
+            results, "testing", total=count, auto_refresh=False, console=console, transient=True
+        )
+    for done, result in enumerate(results, 1):
+        yield result
         if verbose:
-            say(name, stderr=True)
-        yield next(results)
-        if not bar and not verbose and done * _PROGRESS_LINES % len(names) < _PROGRESS_LINES:
-            say(f"{done}/{len(names)} tests", stderr=True)
+            say(f"{result.name} {result.outcome}", stderr=True)
+        elif not bar and done * _PROGRESS_LINES % count < _PROGRESS_LINES:
+            say(f"{done}/{count} tests", stderr=True)
 
 
 def _print_report(report: Report, verbose: bool) -> None:
@@ -120,7 +178,11 @@ def _print_report(report: Report, verbose: bool) -> None:
         say(f"STALE {entry}: this entry of the skip list matches no test", "red")
     if failed or report.stale:
         say()
-    ops = report.missing_ops if verbose else report.missing_ops[:_OPS_SHOWN]
-    say_table(("missing op", "unlocks", "needed by"), ((o.op, o.unlocks, o.needed_by) for o in ops))
+    _print_missing_ops(report, verbose)
     counts = ", ".join(f"{count} {outcome}" for outcome, count in report.counts.items())
     say(counts, "green" if report.ok else "red")
+
+
+def _print_missing_ops(report: Report, verbose: bool) -> None:
+    ops = report.missing_ops if verbose else report.missing_ops[:_OPS_SHOWN]
+    say_table(("missing op", "unlocks", "needed by"), ((o.op, o.unlocks, o.needed_by) for o in ops))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import Annotated, TypeAlias
 
 import typer
 
@@ -17,13 +19,21 @@ from frontend.cli.terminal import UsageError, counted, say, say_table
 from frontend.cli.verifying import Resizing, verify_file
 from frontend.export.model import assemble
 from frontend.export.storage import save
+from ir.formats.stored import SUFFIX
 from ir.formats.text import quoted
 from opsets.engine.external import external_files
+
+Check: TypeAlias = Callable[[Path], None]
 
 
 def convert(
     source: ModelOptions,
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="The ONNX file to write.")],
+    out: Annotated[
+        Path,
+        typer.Argument(
+            metavar="OUT", help="The ONNX file to write, or a .safetensors stored graph."
+        ),
+    ],
     feeding: FeedOptions,
     set_dim: Annotated[
         list[str] | None,
@@ -58,6 +68,8 @@ def convert(
     ):
         if given and not present:
             raise UsageError(f"{flags} {needed}")
+    if opset is not None and _names_stored(out):
+        raise UsageError(f"--opset is for ONNX, and {out} names a stored graph")
     settings = list(map(_parse_setting, set_dim or ()))
     check_destination(out, source.files_read(), feeding.files_read())
 
@@ -69,13 +81,31 @@ def convert(
         graph = ir.decompose(graph, keep or ())
 
     check = partial(verify_file, source, resizings, feeding, tolerance) if verify else None
-    model = save(assemble(graph, opset), out, check)
+    written = _store(graph, out, check) if _names_stored(out) else _export(graph, out, check, opset)
     ports = [("input", graph.inputs), ("output", graph.outputs)]
     rows = ((kind, quoted(n), x.type) for kind, values in ports for n, x in values.items())
     say_table(("", "name", "type"), rows)
+    say(f"wrote {written}")
+
+
+def _names_stored(out: Path) -> bool:
+    return out.suffix.lower() == SUFFIX
+
+
+def _export(graph: ir.Graph, out: Path, check: Check | None, opset: int | None) -> str:
+    model = save(assemble(graph, opset), out, check)
     files = map(str, [out, *external_files(model, out.parent)])
     nodes = counted(len(model.graph.node), "node")
-    say(f"wrote {' and '.join(files)}: opset {model.opset_import[0].version}, {nodes}")
+    return f"{' and '.join(files)}: opset {model.opset_import[0].version}, {nodes}"
+
+
+def _store(graph: ir.Graph, out: Path, check: Check | None) -> str:
+    if check:
+        with TemporaryDirectory(prefix=".", dir=out.parent, ignore_cleanup_errors=True) as folder:
+            ir.save(graph, trial := Path(folder, out.name))
+            check(trial)
+    ir.save(graph, out)
+    return f"{out}: a stored graph, {counted(len(graph.nodes), 'node')}"
 
 
 def _parse_setting(argument: str) -> tuple[int, int | str]:

@@ -25,6 +25,7 @@ from ir.formats.stored.tensors import TensorReader
 from ir.passes.verifier import verify
 
 FORMAT = 1
+SUFFIX = ".safetensors"
 KEY, CHECKSUM_KEY = "onnx_frontend.graph", "onnx_frontend.sha256"
 
 _DEEPEST = 400  # a subgraph takes four levels, and subgraphs nest 64 deep
@@ -76,7 +77,7 @@ def load(path: str | os.PathLike[str]) -> Graph:
 
 def is_stored(path: Path) -> bool:
     """Whether a file is meant as a stored graph, by its suffix or by how it starts."""
-    if path.suffix.lower() == ".safetensors":
+    if path.suffix.lower() == SUFFIX:
         return True
     if not path.is_file():  # a pipe can be read only once
         return False

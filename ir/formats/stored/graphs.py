@@ -67,7 +67,7 @@ class _Graph:
 
 
 GRAPH, REFERENCE = Record(_Graph, name="graph"), Record(Reference, name="tensor")
-attributes_of: Callable[[type[Op]], Record] = cache(Record)
+attributes_of: Callable[[type], Record] = cache(Record)
 
 
 class GraphWriter:
