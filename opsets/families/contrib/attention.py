@@ -12,7 +12,7 @@ from ir.core.dtypes import INT32, INT64
 from ir.ops.quantization import BYTES
 from ir.ops.rules import require_broadcast, require_rank, require_shape
 from opsets import Node
-from opsets.common import positive
+from opsets.common import positive, sole
 from opsets.errors import InvalidModelError
 from opsets.families.attention import (
     attend,
@@ -139,7 +139,7 @@ def _masked_attention(
     offset: Size = 0
     if extras.past is not None:
         offset = (
-            extras.past[0].shape[2] if extras.past_length is None else b.size(extras.past_length)
+            extras.past[0].shape[2] if extras.past_length is None else sole(b, extras.past_length)
         )
         filled = extras.past_length is None
         pairs = [

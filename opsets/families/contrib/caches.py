@@ -84,4 +84,5 @@ def read_coding(b: Builder, node: Node, name: str, new: Value) -> Coding:
     scale = flat(b, typed(node, 12 + which, [FLOAT32]))
     require_shape(b, scale.shape, (count,), f"{name}_scale, flattened,")
     allowed = (UINT8,) if bits == 4 else _BYTE_CODES
-    return Coding(allowed[0] if past is None else typed(node, 3 + which, allowed).dtype, scale)
+    dtype = allowed[0] if past is None else typed(node, 3 + which, allowed).dtype
+    return Coding(dtype, b.reshape(scale, [count]))

@@ -45,7 +45,9 @@ class Matrices:
     def columns(self, b: Builder, rows: Size) -> Size:
         require_rank(self.stored, "a stack of weights", 3, 3)
         _, declared, length = self.stored.shape
-        return declared if self._is_swapped(b, rows) else length * 8 // self.bits
+        if b.decide(dims.equal(declared, rows)):
+            return length * 8 // self.bits
+        return b.simplify(declared * length * 8 // self.bits // dims.maximum(rows, 1))
 
     def decoded(self, b: Builder, shape: Shape, chosen: Value | None) -> Value:
         """The chosen experts' matrices, or all of them, out of a stack of this shape."""
@@ -56,14 +58,12 @@ class Matrices:
             require_shape(b, x.shape, (count, *share), what)
             return x if chosen is None else b.take(x, chosen, 0)
 
-        share = (rows, dims.ceil_div(columns * self.bits, 8))
-        swapped = (columns, dims.ceil_div(rows * self.bits, 8))
-        is_swapped = self._is_swapped(b, rows) and b.same_shape(stored.shape[1:], swapped)
-        stored = pick(stored, swapped if is_swapped else share, "a stack of weights")
+        share, (_, declared, length) = (rows, dims.ceil_div(columns * self.bits, 8)), stored.shape
+        reason = f"the weights {stored.type} must hold matrices of {rows} by {columns}"
+        b.require(dims.equal((declared - rows) * (declared - columns), 0), reason)
+        b.require(dims.equal(declared * length, dims.product(share)), reason)
+        stored = pick(stored, (declared, length), "a stack of weights")
         return self.decode(b.reshape(stored, [stored.shape[0], *share]), columns, pick)
-
-    def _is_swapped(self, b: Builder, rows: Size) -> bool:
-        return b.decide(dims.equal(self.stored.shape[1], rows)) is False
 
 
 def float_matrices(b: Builder, weights: Value) -> Matrices:

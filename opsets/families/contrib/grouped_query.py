@@ -16,7 +16,7 @@ from ir.ops.index import TakeAlong
 from ir.ops.normalization import RmsNorm
 from ir.ops.rules import require_broadcast, require_rank, require_shape
 from opsets import Node
-from opsets.common import flat, positive
+from opsets.common import flat, positive, sole
 from opsets.errors import InvalidModelError, UnsupportedError
 from opsets.families.attention import (
     attend,
@@ -101,7 +101,7 @@ def grouped_heads(b: Builder, node: Node) -> list[Value]:
 def _lengths(b: Builder, node: Node, query: Value, added: Size) -> _Lengths:
     batch, _, count, _ = query.shape
     after = b.add(per_sample(b, flat(b, typed(node, 5, [INT32])), batch, "seqlens_k"), 1)
-    longest = b.size(typed(node, 6, [INT32]))
+    longest = sole(b, typed(node, 6, [INT32]))
     if (given := optional_typed(node, 16, [INT32])) is None:
         real, is_first_prompt = b.min(after, count), b.eq(longest, count)
     else:
@@ -151,10 +151,11 @@ def _slid(
     b.require(dims.at_most(size, capacity), f"a sliding cache must hold the window of {size}")
     first, kept = (evicted(b, total, capacity, size) for total in (lengths.cached, lengths.after))
     span, resident = capacity + new[0].shape[2], b.sub(lengths.cached, first)
-    visible = [appended(b, *pair, resident, span + 1) for pair in zip(past, new, strict=True)]
-    places = b.min(b.add(b.positions(capacity, 2, 4), b.sub(kept, first)), span)
-    present = [rows_at(b, x, places) for x in visible]
-    return _Caches(present, visible, b.add(b.iota(span + 1), first))
+    visible = [appended(b, *pair, resident, span) for pair in zip(past, new, strict=True)]
+    positions = b.add(b.positions(capacity, 2, 4), kept)
+    places, is_held = b.min(b.sub(positions, first), span - 1), b.lt(positions, lengths.after)
+    present = [b.select(is_held, rows_at(b, rows, places), 0) for rows in visible]
+    return _Caches(present, visible, b.add(b.iota(span), first))
 
 
 def _normalized(b: Builder, node: Node, query: Value, key: Value) -> list[Value]:
@@ -209,8 +210,6 @@ def _bias(
             bias = b.emit(TakeAlong(3), b.broadcast(given, [*rows, given.shape[3]]), columns)
         else:
             bias = b.slice(given, 3, 0, keys.shape[0])
-    if size != -1:  # a query that is padding sees what the last real one does
-        positions = b.min(positions, b.sub(lengths.after, 1))
     near = window(b, positions, keys, size - 1, 0 if causal else -1)
     return masked(b, bias, [b.lt(keys, lengths.after), *near])
 

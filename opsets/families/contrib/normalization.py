@@ -89,10 +89,12 @@ def _token_ids(b: Builder, node: Node, positions: Value | None) -> list[Value]:
     if positions is None:
         positions = b.iota(words.shape[1])
     require_broadcast(b, positions.shape, words.shape, "position_ids")
-    if (segments is None) != (node.optional(4) is None):
-        raise InvalidModelError("segment_ids and segment_embedding must be given together")
-    if segments is None:
+    if node.optional(4) is None:
+        if segments is not None:
+            raise InvalidModelError("segment_ids need a segment_embedding")
         return [words, positions]
+    if segments is None:
+        return [words, positions, b.full([1], 0, INT32)]
     require_shape(b, segments.shape, words.shape, "segment_ids")
     return [words, positions, segments]
 

@@ -165,16 +165,20 @@ def mat_mul_integer_to_float(b: Builder, node: Node) -> Value:
         for i in (0, 1)
     )
     dtype = common_dtype(x.scale, y.scale)
-    if _are_swapped(x.scale, y.scale):
+    if _is_for_columns(b, x.scale):
         x, y = x._replace(scale=y.scale), y._replace(scale=x.scale)
     return b.cast(_biased_product(b, x, y, node.optional(6)), dtype)
 
 
-def _are_swapped(left: Value, right: Value) -> bool:
+def _is_for_columns(b: Builder, scale: Value) -> bool:
     """The fusion that writes this operator cannot tell the scales apart, so their shapes do."""
-    if not _is_scalar(left):
-        return left.rank == 1 or left.shape[-1] != 1
-    return right.rank > 1 and right.shape[-2] != 1
+    if _is_scalar(scale):
+        return False
+    is_for_rows = dims.equal(scale.shape[-1], 1)
+    if scale.rank == 1 or b.decide(is_for_rows) is False:
+        return True
+    b.require(is_for_rows, f"a_scale is {scale.type}, and must have one number for each row")
+    return False
 
 
 def _is_scalar(scale: Value) -> bool:

@@ -8,7 +8,7 @@ from ir.core.combiner import SUM
 from ir.core.dtypes import BOOL, INT32, INT64
 from ir.ops.rules import require_rank, require_shape
 from opsets import Node
-from opsets.common import positive
+from opsets.common import positive, sole
 from opsets.families.attention import (
     attend,
     masked,
@@ -27,7 +27,7 @@ def sparse_attention(b: Builder, node: Node) -> list[Value]:
     query, key, value = grouped_heads(b, node)
     (batch, heads, count, _), dtype = query.shape, query.dtype
     require_shape(b, key.shape[2:3], (count,), "the length of the key")
-    longest = b.size(typed(node, 7, [INT32]))
+    longest = sole(b, typed(node, 7, [INT32]))
     after = per_sample(b, typed(node, 8, [INT32]), batch, "key_total_sequence_lengths")
     before = b.select(b.eq(longest, count), 0, b.sub(after, count))
     b.check(

@@ -47,6 +47,22 @@ def test_weights_declared_the_older_way_round():
     agree("MoE", [*TOKENS, GATE.reshape(-1, HIDDEN, INNER), None, DOWN.reshape(-1, INNER, HIDDEN)])
 
 
+def test_weights_of_open_sizes():
+    weights = [symbolic(x, "e", f"rows{i}", f"columns{i}") for i, x in enumerate((FUSED, DOWN))]
+    agree("MoE", [*TOKENS, weights[0], None, weights[1]], **SWIGLU)
+
+
+def test_no_tokens():
+    tokens = [symbolic(X[0, :0], "tokens"), symbolic(LOGITS[:0], "tokens")]
+    agree(
+        "QMoE",
+        [*tokens, *quantized(packed(4), scales(4, 16))[2:]],
+        block_size=16,
+        expected=[X[0, :0]],
+        **SWIGLU,
+    )
+
+
 def by_hand(activate, routes):
     """``routes`` has each token's experts and their shares."""
     rows = [
@@ -176,6 +192,15 @@ def test_fp8(block):
     options = SWIGLU | {"k": 4}
     expected = opinion("MoE", floats(*real), **options)
     agree("QMoE", inputs, expected=expected, quant_type="fp8", block_size=block, **options)
+
+
+@pytest.mark.parametrize("normalizes", [0, 1])
+def test_three_bits_route_as_their_own_kernel_does(normalizes):
+    """It takes only narrow floats, and rounds after each projection."""
+    inputs = [X, LOGITS, *quantized(packed(3), scales(3, 32))[2:]]
+    inputs = [x if x.dtype == np.uint8 else np.float16(x) for x in inputs]
+    options = {"expert_weight_bits": 3, "block_size": 32, "weights_prepacked": 0, **SWIGLU}
+    agree("QMoE", inputs, atol=5e-3, normalize_routing_weights=normalizes, **options)
 
 
 def test_only_the_experts_in_use_are_decoded():

@@ -64,6 +64,10 @@ def test_padded_prompts(more):
     assert_rows_agree(found, expected, [(3, 1), lengths, lengths])
 
 
+def test_a_total_length_in_a_vector_of_open_size():
+    agree(OPERATOR, inputs([2, 6], 1, 9, {6: symbolic(np.int32([6]), "one")}), **HEADS)
+
+
 def assert_rows_agree(found, expected, counts):
     for ours, theirs, rows in zip(found, expected, counts, strict=True):
         assert ours.shape == theirs.shape

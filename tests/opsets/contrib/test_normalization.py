@@ -59,3 +59,9 @@ def test_an_id_out_of_range(word):
     inputs = [np.int32([[word]]), None, *TABLES[:2], None, GAMMA, BETA]
     with pytest.raises(ir.EvaluationError, match="'tested'"):
         run_contrib("EmbedLayerNormalization", inputs)
+
+
+def test_without_segment_ids_every_token_is_in_the_first_segment():
+    tables = normal(3, 4), normal(5, 4), normal(2, 4)
+    inputs = [np.int32([[1, 2, 0]]), None, *tables, *normal(2, 4, seed=1)]
+    agree("EmbedLayerNormalization", inputs, outputs=2)
