@@ -136,6 +136,17 @@ def test_separate_routing_weights(normalizes):
     agree("QMoE", inputs, normalize_routing_weights=normalizes, **SWIGLU)
 
 
+def test_a_separate_third_projection():
+    (fused, down), (units, down_units) = packed(4), scales(4, 16)
+    zeros = [integers(*x.shape[:2], x.shape[2] // 2) for x in (units, down_units)]
+    options = {"block_size": 16, **SWIGLU}
+    inputs = quantized([fused, down], [units, down_units], dict(enumerate(zeros, 11)))
+    expected = opinion("QMoE", inputs, **options)
+    gate, up = ([x[:, i::2] for x in (fused, units, BIASES[0], zeros[0])] for i in (0, 1))
+    inputs = [*TOKENS, *gate[:3], *inputs[5:8], *up[:3], gate[3], zeros[1], up[3]]
+    agree("QMoE", inputs, expected=expected, **options | {"swiglu_fusion": 0})
+
+
 def codes(x, bits):
     fields = np.unpackbits(x, -1, bitorder="little").reshape(*x.shape[:-1], -1, bits)
     return fields @ 2 ** np.arange(bits)
@@ -173,6 +184,9 @@ def test_fp4(kind, block, dtype, more):
     columns = [codes(x, 4).swapaxes(1, 2) for x in weights]
     weights = [np.uint8(x[..., ::2] + 16 * x[..., 1::2]) for x in columns]
     agree("QMoE", quantized(weights, units, more), expected=expected, **options)
+    if kind == "fp4":
+        inputs = quantized(weights, units, more | {17: np.float32([2]), 18: np.float32([2])})
+        agree("QMoE", inputs, expected=expected, **options | {"quant_type": "wfp4afp8"})
 
 
 @pytest.mark.parametrize("block", [None, 48])

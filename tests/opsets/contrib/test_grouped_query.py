@@ -1,3 +1,4 @@
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -62,6 +63,17 @@ def test_padded_prompts(more):
     given = inputs(lengths, 3, 9, TABLES | more)
     found, expected = (f(OPERATOR, given, do_rotary=1, **HEADS) for f in (run_contrib, opinion))
     assert_rows_agree(found, expected, [(3, 1), lengths, lengths])
+
+
+def test_a_cache_in_float8():
+    """onnxruntime has this form only on GPUs."""
+    given, scale = inputs([4], 1, 3, {12: np.float32([0.25]), 13: np.float32([0.25])}), 0.25
+    codes = [(x / scale).astype(ml_dtypes.float8_e4m3fn) for x in given[1:5]]
+    rounded = [np.float32(x) * np.float32(scale) for x in codes]
+    y, *present = opinion(OPERATOR, [given[0], *rounded, *given[5:7]], **HEADS)
+    expected = [y, *((x / scale).astype(codes[0].dtype) for x in present)]
+    options = {"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR", "kv_cache_bit_width": 8}
+    agree(OPERATOR, [*given[:3], *codes[2:], *given[5:]], expected=expected, **HEADS, **options)
 
 
 def test_a_total_length_in_a_vector_of_open_size():
