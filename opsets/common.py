@@ -45,7 +45,7 @@ def constant_integers(value: Value) -> tuple[int, ...] | None:
     """The elements of an integer operand, if they are known now. An empty one always is."""
     if value.tensor.static_size == 0:
         return ()
-    return None if value.constant is None else tuple(map(int, value.constant.flat))
+    return None if value.constant is None else tuple(map(int, value.constant.ravel()))
 
 
 def distinct_axes(node: Node, axes: Sequence[int], x: Value) -> tuple[int, ...]:

@@ -85,8 +85,8 @@ def _measure_tensor(expected: Array, found: Array, tolerance: float | None) -> D
     return Difference(
         float(errors.max()),
         bool(wrong),
-        f"{wrong} of {found.size} values depart; {place}it is {_spell(found.flat[worst])}, "
-        f"where the reference has {_spell(expected.flat[worst])}",
+        f"{wrong} of {found.size} values depart; {place}it is {_spell(found.ravel()[worst])}, "
+        f"where the reference has {_spell(expected.ravel()[worst])}",
     )
 
 

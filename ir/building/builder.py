@@ -12,7 +12,7 @@ from attrs import evolve
 from numpy.typing import ArrayLike, DTypeLike
 
 from ir.building import following
-from ir.building.folding import Folded, fold
+from ir.building.folding import Allowance, Folded, fold
 from ir.building.symbols import Symbols, facts_about
 from ir.core import dims
 from ir.core.dims import Atom, Condition, Size
@@ -44,6 +44,7 @@ class Builder(Emitter):
         self._constraints: list[Constraint] = []
         self._emitted: dict[Hashable, tuple[Value, ...]] = {}
         self._withheld: dict[Value, Folded] = parent._withheld if parent else {}
+        self._allowance: Allowance = parent._allowance if parent else Allowance()
         self._site = Site()
         self._sites_taken: Counter[Origin | None] = Counter()
 
@@ -77,6 +78,11 @@ class Builder(Emitter):
         if isinstance(op, Constant):
             shared = op.array.size <= _SHARED_CONSTANT_SIZE
             return (self.constant(op.array) if shared else self._add_constant(op),)
+        if op.size_operands:
+            numbered = enumerate(operands)
+            operands = tuple(
+                self._unwrapped(x) if i in op.size_operands else x for i, x in numbered
+            )
         if not op.pure:
             return self._append(op, operands, as_tuple(op.infer(self, *operands)))
         key = op, operands
@@ -88,20 +94,27 @@ class Builder(Emitter):
         """The op's results, if this graph has them already."""
         return self._emitted.get((op, operands))
 
+    def _unwrapped(self, sizes: Value) -> Value:
+        """A size operand with the formulas that the op's type rule sees in it."""
+        op = sizes.producer.op
+        if isinstance(op, Sizes) and any(map(self._symbols.wrapping.stands_in, op.formulas)):
+            return self.from_sizes(self.sizes(sizes), op.shape, op.dtype)
+        return sizes
+
     def _cheapest(self, op: Op, operands: tuple[Value, ...]) -> tuple[Value, ...]:
         types = as_tuple(op.infer(self, *operands))
         if (simpler := op.simplify(self, *operands)) is not None:
             return as_tuple(simpler)
-        folded = fold(op, operands, types, self._withheld)
+        folded = fold(op, operands, types, self._withheld, self._allowance)
         if folded is not None and all(result.may_be_stored for result in folded):
             return tuple(self.constant(result.array) for result in folded)
         if following.can_follow(op, operands, types) and all(
             operand.constant is not None or self.is_symbolic(operand) for operand in operands
         ):
             dtype = types[0].dtype
-            formulas = following.follow(op, list(map(self._symbols.formulas, operands)), dtype)
+            formulas = self._symbols.follow(op, list(map(self._symbols.formulas, operands)), dtype)
             if formulas is not None:
-                return (self.from_sizes(formulas.flat, formulas.shape, dtype),)
+                return (self.from_sizes(formulas.ravel(), formulas.shape, dtype),)
         results = self._append(op, operands, types)
         self._withheld.update(zip(results, folded or (), strict=False))
         return results
@@ -135,10 +148,14 @@ class Builder(Emitter):
     def sizes(self, value: Value) -> tuple[Size, ...]:
         if (array := value.constant) is not None and array.dtype == INT64:
             return tuple(array.ravel().tolist())
-        return tuple(map(self.simplify, self._symbols.formulas(value).flat))
+        return tuple(self._symbols.sizes(value).ravel())
+
+    def formulas(self, value: Value) -> tuple[Size, ...]:
+        return tuple(map(self.simplify, self._symbols.formulas(value).ravel()))
 
     def from_sizes(self, formulas: Iterable[Size], shape: tuple[int, ...], dtype: DType) -> Value:
-        sizes = [following.wrapped(self.simplify(size), dtype) for size in formulas]
+        plain = (self._symbols.wrapping.congruent(size, dtype) for size in formulas)
+        sizes = [following.wrapped(self.simplify(size), dtype) for size in plain]
         if all(isinstance(size, int) for size in sizes):
             return self.constant(np.array(sizes, dtype).reshape(shape))
         op, operands = self._symbols.reader(sizes, shape, dtype)

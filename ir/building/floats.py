@@ -137,7 +137,7 @@ class _Follower:
         if value.dtype.kind not in "ib" or count is None or count > MOST_ELEMENTS:
             raise _LostError
         formulas = self._integers(value)
-        if as_numbers(formulas) is None and any(map(dims.reads_data, formulas.flat)):
+        if as_numbers(formulas) is None and any(map(dims.reads_data, formulas.ravel())):
             raise _LostError  # data has no reason to stay within any limit
         return formulas
 

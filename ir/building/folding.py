@@ -39,8 +39,27 @@ class Folded(NamedTuple):
         return array.itemsize <= self.width or array.size <= 1 or are_sizes
 
 
+class Allowance:
+    """What one graph's folds may read, since a builder keeps every result until it finishes."""
+
+    def __init__(self) -> None:
+        self._bytes = 1 << 27
+
+    def spend(self, arrays: Sequence[Array]) -> bool:
+        texts = (text for array in arrays if array.dtype == STRING for text in array.ravel())
+        cost = sum(array.nbytes for array in arrays if array.size > SMALL) + sum(map(len, texts))
+        if cost > self._bytes:
+            return False
+        self._bytes -= cost
+        return True
+
+
 def fold(
-    op: Op, operands: Sequence[Value], types: Sequence[Type], withheld: Mapping[Value, Folded]
+    op: Op,
+    operands: Sequence[Value],
+    types: Sequence[Type],
+    withheld: Mapping[Value, Folded],
+    allowance: Allowance,
 ) -> list[Folded] | None:
     """The results, if they are cheap to have. ``withheld`` has those that could not be stored."""
     arrays = []
@@ -56,6 +75,8 @@ def fold(
         return None
     budget = SMALL if reads_weight else max(SMALL, sum(array.size for array in arrays))
     if not all(isinstance(t, TensorType) and (t.static_size or 0) <= budget for t in types):
+        return None
+    if not reads_weight and not allowance.spend(arrays):
         return None
     try:
         with np.errstate(all="ignore"):

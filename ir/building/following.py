@@ -8,6 +8,7 @@ import numpy as np
 
 from ir.core import dims, dtypes
 from ir.core.dims import Size
+from ir.core.dims.polynomial import terms_of
 from ir.core.dtypes import BOOL, INT32, INT64, Array, DType
 from ir.core.errors import EvaluationError
 from ir.core.graph import Value
@@ -16,6 +17,7 @@ from ir.core.types import TensorType, Type
 from ir.ops.sizes import Sizes
 
 MOST_ELEMENTS = 64
+_HIGHEST_DEGREE = 64
 _MOST_TERMS = 80  # past this a formula helps neither a reader nor a proof
 
 
@@ -42,7 +44,7 @@ def stated_formulas(value: Value) -> Array | None:
         return as_formulas(op.formulas, op.shape)
     if array is None:
         return None
-    return as_formulas([int(number) for number in array.flat], array.shape)
+    return as_formulas([int(number) for number in array.ravel()], array.shape)
 
 
 def as_formulas(sizes: Sequence[Size], shape: Sequence[int]) -> Array:
@@ -58,9 +60,15 @@ def follow(op: Op, operands: Sequence[Array], dtype: DType) -> Array | None:
     if result is None:
         return None
     formulas = np.asarray(result, object)
-    if any(dims.term_count(size) > _MOST_TERMS for size in formulas.flat):
+    if any(
+        dims.term_count(size) > _MOST_TERMS or _has_high_power(size) for size in formulas.ravel()
+    ):
         return None
-    return as_formulas([wrapped(size, dtype) for size in formulas.flat], formulas.shape)
+    return as_formulas([wrapped(size, dtype) for size in formulas.ravel()], formulas.shape)
+
+
+def _has_high_power(size: Size) -> bool:
+    return any(len(monomial) > _HIGHEST_DEGREE for monomial, _ in terms_of(size))
 
 
 def wrapped(size: Size, dtype: DType) -> Size:

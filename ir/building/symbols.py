@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from attrs import evolve
 
 from ir.building import floats, following
+from ir.building.wrapping import Wrapping
 from ir.core import dims, dtypes
 from ir.core.dims import Atom, Condition, Dim, Facts, Size
 from ir.core.dtypes import Array, DType
 from ir.core.errors import OversizedError, TypingError, UnknownRankError
-from ir.core.graph import Value
+from ir.core.graph import FITS_INT32, Value
+from ir.core.op import Op
 from ir.core.types import VARYING, TensorType, map_sizes
 from ir.ops.convert import Cast
 from ir.ops.sizes import Sizes, Source
@@ -35,6 +39,8 @@ class Symbols:
         self._visible_sizes: set[Size] = set()
         self._names: Counter[str] = Counter()
         self._outer: dict[Value, Value] = {}
+        self._root: Symbols = parent._root if parent else self
+        self.wrapping: Wrapping = Wrapping(self._dtype_of, parent.wrapping if parent else None)
         if parent:
             self._sources = parent._sources.new_child()
             self._formulas = parent._formulas.new_child()
@@ -57,10 +63,12 @@ class Symbols:
         named: dict[Size, Dim] = {}
         for value in values:
             type = value.type
-            if not isinstance(type, TensorType):
+            if not isinstance(type, TensorType) or type.cases:
                 value.type = map_sizes(type, self._visible)
                 continue
             require_few_axes(len(type.shape or ()))
+            if math.prod(n for n in type.shape or () if isinstance(n, int) and n) >= 2**63:
+                raise OversizedError("its result has more elements than int64 can count")
             if not all(map(self._is_settled, type.shape or ())):
                 axes = enumerate(value.shape)
                 shape = [self._settled(size, value, axis, label, named) for axis, size in axes]
@@ -98,7 +106,7 @@ class Symbols:
 
     def _visible(self, size: Size) -> Size:
         size = self.facts.simplify(size)
-        return size if self.follows_from_shapes(size) else VARYING
+        return size if self.follows_from_shapes(size) and not dims.is_unwieldy(size) else VARYING
 
     def follows_from_shapes(self, size: Size) -> bool:
         return self._knows(size) and not dims.reads_data(size)
@@ -124,8 +132,42 @@ class Symbols:
         return value
 
     def formulas(self, value: Value, look_back: int = _LOOK_BACK) -> Array:
-        """An integer tensor's elements. Each that has no formula becomes a variable."""
+        """An integer tensor's elements. Each with no formula, or that may wrap, is a variable."""
         value = self.original(value)
+        found, dtype = self._as_written(value, look_back), value.dtype
+        sizes = [
+            size
+            if self.wrapping.fits(size, dtype)
+            else self.wrapping.variable(size, dtype, partial(self._element, value, index))
+            for index, size in enumerate(found.ravel())
+        ]
+        return following.as_formulas(sizes, found.shape)
+
+    def sizes(self, value: Value, look_back: int = _LOOK_BACK) -> Array:
+        """The elements of a tensor that is used as sizes, and so is taken not to wrap."""
+        read = self._as_written if value.dtype == dtypes.INT64 else self.formulas
+        found = read(self.original(value), look_back)
+        return following.as_formulas(list(map(self._as_size, found.ravel())), found.shape)
+
+    def _as_size(self, formula: Size) -> Size:
+        return self.facts.simplify(self.wrapping.unwrapped(formula, self._demand_fit))
+
+    def _demand_fit(self, limit: Condition) -> bool:
+        """A subgraph leaves the demand to the main graph if it can, and so needs no check."""
+        if (answer := self.facts.decide(limit)) is not None:
+            return answer
+        is_outer = all(map(self._root.follows_from_shapes, (limit.left, limit.right)))
+        (self._root if is_outer else self)._require(limit, FITS_INT32)
+        self.facts.assume(limit)
+        return True
+
+    def follow(self, op: Op, operands: Sequence[Array], dtype: DType) -> Array | None:
+        found = following.follow(op, operands, dtype)
+        if found is None or any(self.wrapping.is_meant_to_wrap(x, dtype) for x in found.ravel()):
+            return None
+        return found
+
+    def _as_written(self, value: Value, look_back: int) -> Array:
         if value.dtype not in dtypes.INTEGERS and value.dtype != dtypes.BOOL:
             raise TypingError(f"{value.type} cannot hold sizes or indices")
         found = following.stated_formulas(value)
@@ -134,21 +176,21 @@ class Symbols:
         if value not in self._formulas:
             node = value.producer
             if look_back and following.can_follow(node.op, node.inputs, [value.type]):
-                operands = [self._simplified(operand, look_back - 1) for operand in node.inputs]
-                found = following.follow(node.op, operands, value.dtype)
+                operands = [self._operand(operand, look_back - 1) for operand in node.inputs]
+                found = self.follow(node.op, operands, value.dtype)
             elif look_back and isinstance(node.op, Cast) and value.dtype in _SIZE_DTYPES:
                 found = self._through_floats(node.inputs[0], look_back - 1)
             self._formulas[value] = self._elements(value) if found is None else found
         return self._formulas[value]
 
-    def _simplified(self, value: Value, look_back: int) -> Array:
+    def _operand(self, value: Value, look_back: int) -> Array:
         """What has been required since a formula grew too long to follow may shorten it again."""
         found = self.formulas(value, look_back)
-        return following.as_formulas(list(map(self.facts.simplify, found.flat)), found.shape)
+        return following.as_formulas(list(map(self._as_size, found.ravel())), found.shape)
 
     def _through_floats(self, value: Value, look_back: int) -> Array | None:
         """Only a tensor that is used as sizes is followed, since that puts limits on the inputs."""
-        found = floats.truncated(value, lambda x: self._simplified(x, look_back), self.original)
+        found = floats.truncated(value, lambda x: self._operand(x, look_back), self.original)
         if found is None:
             return None
         formulas, limits = found
@@ -167,11 +209,16 @@ class Symbols:
             raise UnknownRankError(f"the length of {name!r} is needed, but it is {value.type}")
         if count > _MOST_ELEMENTS:
             raise OversizedError(f"{name!r} has {count:,} sizes; the limit is {_MOST_ELEMENTS:,}")
-        elements = [dims.element(self._unique(f"{name}[{index}]")) for index in range(count)]
-        for index, element in enumerate(elements):
-            (variable,) = dims.variables_of(element)
-            self._define(variable, value, index)
-        return following.as_formulas(elements, shape)
+        return following.as_formulas([self._element(value, i) for i in range(count)], shape)
+
+    def _element(self, value: Value, index: int) -> Dim:
+        element = dims.element(self._unique(f"{value.name or value.producer.op.name}[{index}]"))
+        (variable,) = element.variables
+        self._define(variable, value, index)
+        return element
+
+    def _dtype_of(self, variable: Atom) -> DType:
+        return self._sources[variable][0].dtype
 
     def reader(
         self, formulas: Iterable[Size], shape: tuple[int, ...], dtype: DType

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 from ir.core.emitter import Emitter
@@ -25,11 +26,11 @@ class Inliner(Protocol):
 class ControlFlow(Op):
     """An op with closed subgraphs. Its kernel takes a ``Runner`` before the operands."""
 
-    @property
+    @cached_property
     def pure(self) -> bool:  # type: ignore[override]
         return all(node.op.pure for graph in self.subgraphs for node in graph.nodes)
 
-    @property
+    @cached_property
     def guards(self) -> bool:  # type: ignore[override]
         return any(node.op.guards for graph in self.subgraphs for node in graph.nodes)
 

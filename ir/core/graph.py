@@ -38,6 +38,9 @@ class Origin:
         return f"{'node' if self.name else 'the node that makes'} {self.label!r} ({operator})"
 
 
+FITS_INT32 = "a size that passes through int32 must fit in it"
+
+
 @frozen
 class Constraint:
     """Something that the model demands of its input sizes."""
@@ -45,6 +48,11 @@ class Constraint:
     condition: Condition
     reason: str
     origin: Origin | None
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it is checked but not shown, as too common to tell a reader anything."""
+        return self.reason == FITS_INT32
 
     def __str__(self) -> str:
         return str(self.condition)

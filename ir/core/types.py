@@ -27,6 +27,24 @@ def spell_shape(shape: Iterable[Size] | None) -> str:
 
 
 @frozen
+class RankCase:
+    """The shape that a tensor of unknown rank has in the runs where ``truth`` is 1, and not 0.
+
+    Any size may be ``VARYING``, and so may ``truth``.
+    """
+
+    truth: Size
+    shape: Shape
+
+    @property
+    def holds(self) -> dims.Condition:
+        return dims.condition_of(self.truth)
+
+    def map(self, change: Callable[[Size], Size]) -> RankCase:
+        return RankCase(change(self.truth), tuple(map(change, self.shape)))
+
+
+@frozen
 class TensorType:
     """A dense tensor. ``shape`` is None if even the rank is unknown.
 
@@ -35,6 +53,8 @@ class TensorType:
 
     dtype: DType = field(converter=dtypes.as_dtype)
     shape: Shape | None = field(converter=_as_shape)
+    cases: tuple[RankCase, ...] = field(default=(), eq=False, repr=False)
+    """If the rank is one of a few, a case for each, by rising rank. Only building reads them."""
 
     @staticmethod
     def of(array: Array) -> TensorType:
@@ -105,7 +125,9 @@ Type: TypeAlias = TensorType | SequenceType | OptionalType | MapType
 def map_sizes(type: Type, change: Callable[[Size], Size]) -> Type:
     """The type with each size in it changed, those inside containers included."""
     if isinstance(type, TensorType):
-        return type if type.shape is None else TensorType(type.dtype, map(change, type.shape))
+        if type.shape is None:
+            return evolve(type, cases=tuple(case.map(change) for case in type.cases))
+        return TensorType(type.dtype, map(change, type.shape))
     if isinstance(type, SequenceType):
         type = evolve(type, length=change(type.length))
     return evolve(type, element=map_sizes(type.element, change))

@@ -106,8 +106,7 @@ class _Printer:
     def lines(self, title: str) -> Iterator[str]:
         graph = self._graph
         yield f"{title}({', '.join(map(self._declare, graph.inputs.values()))}):"
-        for constraint in graph.constraints:
-            yield f"  requires {constraint}"
+        yield from (f"  requires {c}" for c in graph.constraints if not c.is_routine)
         for node in graph.nodes:
             if isinstance(node.op, Input):
                 continue

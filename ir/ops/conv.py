@@ -13,13 +13,13 @@ from ir.core import dims
 from ir.core.dims import Size
 from ir.core.dtypes import FLOATS, NUMBERS, Array
 from ir.core.emitter import Emitter
-from ir.core.errors import TypingError
+from ir.core.errors import OversizedError, TypingError
 from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import batch_first_operand
 from ir.ops.matmul import exactly
-from ir.ops.rules import common_dtype, element_count, require_shape
+from ir.ops.rules import FEW_AXES, common_dtype, element_count, require_shape
 from ir.ops.windows import Sliding, blocks, covered_length, overlap_add, per_channel, region, trim
 
 _SCRATCH = 1 << 20
@@ -41,6 +41,11 @@ class Grouped(Sliding):
         reason = f"{channels} {what} channels must divide into {self.groups} groups"
         b.require(dims.equal(channels % self.groups, 0), reason)
         return channels // self.groups
+
+    def check_geometry(self, b: Emitter, x: Value, sizes: Sequence[Size]) -> None:
+        if x.rank > FEW_AXES:  # windows double the axes
+            raise OversizedError(f"{x.rank} axes are too many to convolve; the most is {FEW_AXES}")
+        super().check_geometry(b, x, sizes)
 
     def split(self, x: Array, axis: int) -> Array:
         """A view with the groups on an axis of their own."""

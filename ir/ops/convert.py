@@ -50,10 +50,9 @@ class Cast(Op):
 
     def follow(self, x: Array) -> Array | None:
         if self.dtype == BOOL:
-            truths = [dims.where(dims.equal(size, 0), 0, 1) for size in x.flat]
+            truths = [dims.where(dims.equal(size, 0), 0, 1) for size in x.ravel()]
             return np.array(truths, object).reshape(x.shape)
-        may_wrap = self.dtype != dtypes.INT64 and any(map(dims.reads_data, x.flat))
-        return None if may_wrap else x
+        return x
 
     batch = batch_elementwise
 

@@ -17,6 +17,7 @@ from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_elementwise
+from ir.ops.joining import broadcast_cases
 from ir.ops.rules import broadcast_shapes, common_dtype, element_count
 
 _BITS = INTEGERS | {BOOL}
@@ -36,7 +37,8 @@ class Elementwise(Op):
 
     def infer(self, b: Emitter, *operands: Any, **_: Any) -> Type:
         shape = broadcast_shapes(b, *(operand.tensor.shape for operand in operands))
-        return TensorType(self.result_dtype(*operands), shape)
+        cases = broadcast_cases([x.type for x in operands]) if shape is None else ()
+        return TensorType(self.result_dtype(*operands), shape, cases)
 
     def evaluate(self, *operands: Any, **_: Any) -> Any:
         return type(self).function(*operands)
@@ -46,7 +48,7 @@ class Elementwise(Op):
         if formula is None:
             return None
         result = np.asarray(np.frompyfunc(formula, len(operands), 1)(*operands), object)
-        return None if any(size is None for size in result.flat) else result
+        return None if any(size is None for size in result.ravel()) else result
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(results[0])
@@ -141,7 +143,7 @@ class _Bitwise(Elementwise):
     accepts = _BITS
 
     def follow(self, *operands: Array) -> Array | None:
-        truths = all(_is_truth(size) for operand in operands for size in operand.flat)
+        truths = all(_is_truth(size) for operand in operands for size in operand.ravel())
         return super().follow(*operands) if truths else None
 
 
@@ -218,7 +220,7 @@ class Division(Elementwise):
 
     def infer(self, b: Emitter, x: Value, y: Value) -> Type:
         if b.is_symbolic(y) and x.tensor.static_size:
-            for size in b.sizes(y):
+            for size in b.formulas(y):
                 b.require(dims.at_most(1, dims.maximum(size, -size)), "a divisor cannot be 0")
         return super().infer(b, x, y)
 

@@ -5,6 +5,7 @@ Indices are int32 or int64. A negative one counts from the end, and one out of r
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ from ir.core.op import Composite, Op
 from ir.core.types import VARYING, Shape, TensorType, Type
 from ir.ops.batching import Batched, aligned, batch_side_by_side
 from ir.ops.rules import (
+    FEW_AXES,
     as_numbers,
     at,
     broadcast_shapes,
@@ -43,6 +45,15 @@ def _indexed_shape(b: Emitter, x: Value, indices: tuple[Value, ...]) -> Shape:
         common_dtype(index, among=INDICES)
     positions = broadcast_shapes(b, *(index.shape for index in indices)) or ()
     return positions + x.shape[len(indices) :]
+
+
+def _as_rows(x: Array, indices: Sequence[Array]) -> tuple[Array, Array]:
+    """``x`` as a matrix, and the row of it that the indices pick."""
+    indexed, rest = x.shape[: len(indices)], x.shape[len(indices) :]
+    row = np.zeros((), INT64)
+    for size, index in zip(indexed, indices, strict=True):
+        row = row * size + np.arange(size)[index]
+    return x.reshape(math.prod(indexed), math.prod(rest)), np.asarray(row)
 
 
 def _follow_lookup(op: Op, x: Array, indices: tuple[Array, ...]) -> Any:
@@ -69,7 +80,10 @@ class Gather(Op):
         return TensorType(x.dtype, _indexed_shape(b, x, indices))
 
     def evaluate(self, x: Array, *indices: Array) -> Any:
-        return x[at(*indices)]
+        if len(indices) < FEW_AXES:
+            return x[at(*indices)]
+        rows, index = _as_rows(x, indices)
+        return rows[index.ravel()].reshape(index.shape + x.shape[len(indices) :])
 
     def follow(self, x: Array, *indices: Array) -> Any:
         return _follow_lookup(self, x, indices)
@@ -99,6 +113,10 @@ class Scatter(Op):
         return TensorType(common_dtype(x, updates), x.shape)
 
     def evaluate(self, x: Array, updates: Array, *indices: Array) -> Array:
+        if max(x.ndim, updates.ndim) >= FEW_AXES:  # past which ufunc.at crashes the process
+            rows, index = _as_rows(x, indices)
+            updates = updates.reshape(index.size, rows.shape[1])
+            return self.evaluate(rows, updates, index.ravel()).reshape(x.shape)
         result = x.copy()
         if self.combiner is None:
             result[at(*indices)] = updates

@@ -34,7 +34,7 @@ class Lookup(Composite):
     def evaluate(self, keys: Array, x: Array) -> Array:
         if keys.dtype == STRING or keys.size == 0:
             positions = dict(zip(keys.tolist(), range(keys.size), strict=True))
-            return np.array([positions.get(key, -1) for key in x.flat], INT64).reshape(x.shape)
+            return np.array([positions.get(key, -1) for key in x.ravel()], INT64).reshape(x.shape)
         order = np.argsort(keys, kind="stable")
         last = order[np.searchsorted(keys[order], x, side="right") - 1]
         found = keys[last]

@@ -28,7 +28,15 @@ from ir.ops.batching import (
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Mul, Sub
 from ir.ops.matmul import Matmul, product_shape
-from ir.ops.rules import at, common_dtype, element_count, replaced, require_shape, with_rank
+from ir.ops.rules import (
+    at,
+    common_dtype,
+    common_shape,
+    element_count,
+    replaced,
+    require_shape,
+    with_rank,
+)
 
 BYTES = (np.dtype(np.int8), UINT8)
 
@@ -211,7 +219,7 @@ class IntegerMatmul(Composite):
     def evaluate(self, x: Array, y: Array, x_zero: Array, y_zero: Array) -> Array:
         """Exact, though it runs on BLAS: only short sums are made in float32."""
         x, y = np.subtract(x, x_zero, dtype=FLOAT32), np.subtract(y, y_zero, dtype=FLOAT32)
-        shape = (*np.broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1])
+        shape = (*common_shape(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1])
         if y.ndim == 2:
             x = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
         total = np.zeros(shape, INT32)

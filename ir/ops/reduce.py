@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -186,7 +187,9 @@ class Argsort(Op):
         return TensorType(INT64, x.shape)
 
     def evaluate(self, x: Array) -> Array:
-        return np.argsort(x, self.axis, kind="stable").astype(INT64, copy=False)
+        before, (length, *after) = x.shape[: self.axis], x.shape[self.axis :]
+        columns = x.reshape(math.prod(before), length, math.prod(after))  # NumPy sorts few axes
+        return np.argsort(columns, 1, kind="stable").astype(INT64, copy=False).reshape(x.shape)
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         """A symbolic length counts as 1024 in the logarithm."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Sequence
 from typing import Any, TypeVar
 
@@ -16,6 +17,9 @@ from ir.core.graph import Value
 from ir.core.types import Shape, spell_shape
 
 T = TypeVar("T")
+
+FEW_AXES = 32
+"""NumPy holds 64 axes, but sorts, iterates and scatters only this many."""
 
 
 def common_dtype(*operands: Value, among: Collection[DType] | None = None) -> DType:
@@ -105,6 +109,12 @@ def element_count(value: Value) -> Size:
     return dims.product(value.shape)
 
 
+def common_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """``np.broadcast_shapes`` at any rank, of shapes that are known to broadcast."""
+    axes = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    return tuple(0 if 0 in sizes else max(sizes) for sizes in axes)[::-1]
+
+
 def as_numbers(formulas: Array) -> Array | None:
     """An object array of sizes as int64, if none is symbolic."""
-    return formulas.astype(np.int64) if all(isinstance(f, int) for f in formulas.flat) else None
+    return formulas.astype(np.int64) if all(isinstance(f, int) for f in formulas.ravel()) else None

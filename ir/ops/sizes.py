@@ -65,7 +65,7 @@ class Sizes(Op):
     def simplify(self, b: Emitter, *operands: Value) -> Value:
         def read(source: Source) -> Size:
             operand = operands[source.operand]
-            return (operand.shape if source.is_axis else b.sizes(operand))[source.index]
+            return (operand.shape if source.is_axis else b.formulas(operand))[source.index]
 
         return self.restated(b, read)
 
@@ -82,7 +82,7 @@ class Sizes(Op):
 
         def read(source: Source) -> Size:
             operand = operands[source.operand]
-            return (operand.shape if source.is_axis else b.sizes(operand.value))[source.index]
+            return (operand.shape if source.is_axis else b.formulas(operand.value))[source.index]
 
         return Batched(self.restated(b, read), operands[0].count)
 

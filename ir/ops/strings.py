@@ -31,7 +31,7 @@ _SPACE_RUN = re.compile(f"[{_SPACES}]+")
 
 
 def _each(function: Callable[[str], Any], x: Array) -> Array:
-    return np.fromiter(map(function, x.flat), object, x.size).reshape(x.shape)
+    return np.fromiter(map(function, x.ravel()), object, x.size).reshape(x.shape)
 
 
 class StringConcat(Elementwise):
@@ -96,7 +96,7 @@ class StringSplit(Op):
         return parts, TensorType(INT64, shape)
 
     def evaluate(self, x: Array) -> tuple[Array, Array]:
-        rows = list(map(self._parts, x.flat))
+        rows = list(map(self._parts, x.ravel()))
         counts = np.array(list(map(len, rows)), INT64)
         table = np.full((x.size, counts.max(initial=0)), "", STRING)
         for target, parts in zip(table, rows, strict=True):

@@ -43,7 +43,7 @@ class ParseNumber(Op):
         return TensorType(self.dtype, x.tensor.shape)
 
     def evaluate(self, x: Array) -> Array:
-        numbers = map(_parse, x.flat)
+        numbers = map(_parse, x.ravel())
         if self.dtype == BOOL:
             wide = np.array([number != 0 for number in numbers], BOOL)
         elif self.dtype in FLOATS:
@@ -68,7 +68,7 @@ class FormatNumber(Op):
         return TensorType(STRING, x.tensor.shape)
 
     def evaluate(self, x: Array) -> Array:
-        texts = [_format_float(n) if x.dtype in FLOATS else str(int(n)) for n in x.flat]
+        texts = [_format_float(n) if x.dtype in FLOATS else str(int(n)) for n in x.ravel()]
         return np.array(texts, STRING).reshape(x.shape)
 
     batch = batch_elementwise

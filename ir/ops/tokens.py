@@ -39,7 +39,7 @@ class Tokenize(Op):
 
     def evaluate(self, x: Array) -> Array:
         expressions = list(map(compile_re2, self.patterns))
-        rows = [self._tokens(expressions, text) for text in x.flat]
+        rows = [self._tokens(expressions, text) for text in x.ravel()]
         width = max(map(len, rows), default=0)
         padded = [row + [""] * (width - len(row)) for row in rows]
         return np.array(padded, STRING).reshape(*x.shape, width)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -44,15 +45,21 @@ class TopK(Composite):
         return TensorType(common_dtype(x, among=NUMBERS), shape), TensorType(INT64, shape)
 
     def evaluate(self, x: Array, k: Array) -> tuple[Array, Array]:
-        rows, count = np.moveaxis(x, self.axis, -1), k.item()
+        moved, count = np.moveaxis(x, self.axis, -1), k.item()
+        rows = moved.reshape(math.prod(moved.shape[:-1]), moved.shape[-1])
         if rows.shape[-1] <= _SORTED_WHOLE or count == 0 or np.isnan(rows).any():
             best = self._ranking(rows)[..., :count]
         else:
             chosen = self._selection(rows, count)
             order = self._ranking(np.take_along_axis(rows, chosen, -1))
             best = np.take_along_axis(chosen, order, -1)
-        indices = np.moveaxis(best, -1, self.axis).astype(INT64, copy=False)
-        return np.take_along_axis(x, indices, self.axis), indices
+
+        def in_place(found: Array) -> Array:
+            return np.moveaxis(found.reshape(*moved.shape[:-1], best.shape[1]), -1, self.axis)
+
+        return in_place(np.take_along_axis(rows, best, -1)), in_place(
+            best.astype(INT64, copy=False)
+        )
 
     def _ranking(self, rows: Array) -> Array:
         if not self.largest:

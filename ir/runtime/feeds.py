@@ -105,10 +105,10 @@ def _as_array(what: str, type: TensorType, feed: Any) -> Array:
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} is not an array: {error}") from None
     if array.dtype.kind in "USOT":
-        if not all(isinstance(item, str | bytes) for item in array.flat):
+        if not all(isinstance(item, str | bytes) for item in array.ravel()):
             raise InputError(f"{what} holds objects that are not strings; the model takes {type}")
         try:
-            texts = [str(x, "utf-8") if isinstance(x, bytes) else str(x) for x in array.flat]
+            texts = [str(x, "utf-8") if isinstance(x, bytes) else str(x) for x in array.ravel()]
         except UnicodeDecodeError as error:
             raise InputError(f"{what} holds bytes that are not UTF-8: {error}") from None
         return np.array(texts, object).reshape(array.shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -20,6 +21,7 @@ from ir.core.errors import Hint, Option, OversizedError, TypingError, UnknownRan
 from opsets.engine.library import Library, Opsets
 from opsets.engine.node import Attribute, Node
 from opsets.engine.ordering import live_nodes, parameters, place_of
+from opsets.engine.ranks import at_each_rank, misfit
 from opsets.engine.registry import Translation
 from opsets.engine.survey import require_depth
 from opsets.engine.tensors import decode_tensor, name_of
@@ -128,7 +130,8 @@ class Scope:
                 operands.pop()
             attributes = self._attributes(proto)
             if isinstance(target, Translation):
-                results = self._translate(b, target, proto, operands, attributes)
+                translate = partial(self._translate, target, proto, attributes)
+                results = at_each_rank(b, operands, translate, proto)
             else:
                 results = self._call(b, target, origin, operands, attributes)
             self._bind(outputs, results)
@@ -143,8 +146,7 @@ class Scope:
         except MemoryError as error:
             raise LimitError(f"{origin}: there is not enough memory to convert it") from error
         except (ArithmeticError, LookupError, ValueError) as error:
-            fault = f"its attributes and operands do not fit together ({error})"
-            raise InvalidModelError(f"{origin}: {fault}") from error
+            raise InvalidModelError(f"{origin}: {misfit(error)}") from error
 
     def _attributes(self, proto: NodeProto) -> dict[str, Attribute]:
         """A reference to an attribute that the call omits is itself omitted."""
@@ -172,11 +174,11 @@ class Scope:
 
     def _translate(
         self,
-        b: Builder,
         translation: Translation,
         proto: NodeProto,
-        operands: Sequence[Value | None],
         attributes: Mapping[str, Attribute],
+        b: Builder,
+        operands: Sequence[Value | None],
     ) -> Sequence[Value | None]:
         schema, outputs = translation.schema, proto.output[:]
         bound: dict[str, str] = {}

@@ -19,8 +19,7 @@ from ir.ops.containers.sequences import (
     sequence_type,
 )
 from ir.ops.containers.splitting import Chunk, Partition, Unstack
-from ir.ops.control import scan
-from ir.passes.rewriter import Rewriter
+from ir.ops.control import collect
 from opsets import Node, translates
 from opsets.common import constant_integers
 from opsets.errors import InvalidModelError
@@ -91,21 +90,13 @@ def sequence_map(b: Builder, node: Node) -> list[Value]:
     for other in others:
         b.require(dims.equal(b.size(count), b.size(other)), "the sequences must be equally long")
 
-    # A body need not declare its types, so it is translated before the loop is made.
-    positions, once = b.iota(count), b.nested("body")
-    at = once.input("position", count.type)
-    items = [
-        once.emit(SequenceAt(), x, at) if isinstance(x.type, SequenceType) else x for x in inputs
-    ]
-    samples = body(once, items)
-    mapping = once.close(samples)
+    def step(inner: Builder, at: Value) -> list[Value]:
+        def item(x: Value) -> Value:
+            return inner.emit(SequenceAt(), x, at) if isinstance(x.type, SequenceType) else x
 
-    def step(inner: Builder, *arguments: Value) -> list[Value]:
-        *made, position = arguments
-        mapped = Rewriter().inline(inner, mapping.graph, [position, *mapping.captures])
-        return [append(inner, *pair) for pair in zip(made, mapped, strict=True)]
+        return body(inner, list(map(item, inputs)))
 
-    return scan(b, step, [b.emit(SequenceOf(x.tensor.dtype)) for x in samples], [positions])
+    return collect(b, step, count)
 
 
 @translates("Optional", 15, 28)

@@ -44,6 +44,7 @@ class Bounds:
 
     ranges: Mapping[Atom, Interval] = field(factory=dict)
     nonnegative: tuple[Dim, ...] = ()
+    nonzero: frozenset[Size] = frozenset()
 
     def at_most(self, a: Size, b: Size) -> bool:
         """True if ``a <= b`` in every run. False says only that there is no proof."""

@@ -42,6 +42,14 @@ class Condition:
     def symbols(self) -> frozenset[str]:
         return frozenset(variable.name for variable in self.variables)
 
+    @property
+    def denied(self) -> Condition | None:
+        """``a == b``, if this says that they differ."""
+        match as_atom(self.left), self.relation, self.right:
+            case Atom(Kind.IF_EQUAL, (a, b, 1, 0)), Relation.EQUAL, 0:
+                return equal(a, b)
+        return None
+
     def map(self, change: Callable[[Size], Size]) -> Condition:
         return Condition(change(self.left), self.relation, change(self.right))
 
@@ -63,12 +71,16 @@ class Condition:
             return False
         if self.relation is Relation.AT_MOST:
             return None
+        if bounds.nonzero and a - b in bounds.nonzero:
+            return False
         return False if bounds.at_most(a + 1, b) or _differ_in_remainder(a, b) else None
 
     def __bool__(self) -> bool:
         raise TypeError(f"whether {self} may depend on the run: use decide()")
 
     def __str__(self) -> str:
+        if (denied := self.denied) is not None:
+            return f"{denied.left} != {denied.right}"
         return f"{self.left} {self.relation.value} {self.right}"
 
 

@@ -18,6 +18,7 @@ from ir.core.dims.polynomial import (
     Size,
     constant_term,
     from_atom,
+    is_unwieldy,
     terms_of,
     variables_of,
 )
@@ -100,6 +101,8 @@ class Facts:
         self._assumed.add(condition)
         self._constrained |= condition.variables
         gap = condition.right - condition.left
+        if (denied := condition.denied) is not None:
+            self._assume_nonzero(denied.left - denied.right)
         if isinstance(gap, Dim) and condition.relation is Relation.AT_MOST:
             self._assume_nonnegative(gap)
         elif isinstance(gap, Dim) and condition.relation is Relation.EQUAL:
@@ -113,6 +116,9 @@ class Facts:
             return
         self._assume_nonnegative(zero)
         self._assume_nonnegative(-zero)
+
+    def _assume_nonzero(self, size: Size) -> None:
+        self._bounds = evolve(self._bounds, nonzero=self._bounds.nonzero | {size, -size})
 
     def _assume_nonnegative(self, size: Size) -> None:
         offset = constant_term(size)
@@ -138,6 +144,8 @@ class Facts:
                 continue
             (atom,) = monomial
             solution = from_atom(atom) - zero // coefficient
+            if is_unwieldy(solution):
+                continue  # the atom may well have been made to stand for it
             if max(map(self._unwelcome, atom.variables)) == worst and all(
                 self._unwelcome(variable) < worst for variable in variables_of(solution)
             ):

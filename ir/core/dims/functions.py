@@ -114,8 +114,32 @@ def condition_of(truth: Size) -> Condition:
         case Atom(Kind.IF_AT_MOST, (a, b, 0, 1)):
             return less(b, a)
         case Atom(Kind.IF_EQUAL, (a, b, 0, 1)):
-            return at_most(1, maximum(a - b, b - a))
+            return negation(equal(a, b))
     return at_most(1, truth)
+
+
+def negation(condition: Condition) -> Condition:
+    if condition.relation is Relation.AT_MOST:
+        return less(condition.right, condition.left)
+    denied = condition.denied
+    return equal(indicator(condition), 0) if denied is None else denied
+
+
+def conjuncts(truth: Size) -> list[Condition]:
+    """Conditions that all hold just where a formula of 0 or 1 is 1."""
+    match truth:
+        case 1:
+            return []
+        case Dim(terms=((monomial, 1),)) if len(monomial) > 1:
+            return [part for atom in monomial for part in conjuncts(from_atom(atom))]
+    match as_atom(truth):
+        case Atom(Kind.IF_EQUAL | Kind.IF_AT_MOST as kind, (a, b, then, otherwise)):
+            test = (equal if kind is Kind.IF_EQUAL else at_most)(a, b)
+            if otherwise == 0:
+                return [test, *conjuncts(then)]
+            if then == 0:
+                return [negation(test), *conjuncts(otherwise)]
+    return [condition_of(truth)]
 
 
 def from_end(index: Size, length: Size) -> Size:

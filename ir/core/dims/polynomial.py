@@ -15,6 +15,7 @@ from ir.core.errors import OversizedError
 
 _HEAVIEST_TERM = 64
 _MOST_REPEATS = 8
+_MOST_BITS = 64
 _LARGEST_PRODUCT = 2**14  # terms, where one sum multiplies another
 FEW_TERMS = 16
 """A longer sum is not searched for identities."""
@@ -219,7 +220,8 @@ def is_unwieldy(size: Size) -> bool:
     return any(
         len(monomial) + sum(atom.inner_terms for atom in monomial) > _HEAVIEST_TERM
         or len(monomial) - len(set(monomial)) > _MOST_REPEATS
-        for monomial, _ in terms_of(size)
+        or (monomial and number.bit_length() > _MOST_BITS)
+        for monomial, number in terms_of(size)
     )
 
 

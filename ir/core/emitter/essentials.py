@@ -62,8 +62,12 @@ class Essentials(Protocol):
         """The elements of an integer tensor of known length, as formulas.
 
         An element that is known only at run time is a formula too, so one piece of arithmetic
-        serves constant, computed and fed operands alike.
+        serves constant, computed and fed operands alike. What has passed through int32 is
+        required to fit in it.
         """
+
+    def formulas(self, value: Value) -> tuple[Size, ...]:
+        """As ``sizes``, for integers that may wrap: each that may have is a variable."""
 
     def from_sizes(self, formulas: Iterable[Size], shape: tuple[int, ...], dtype: DType) -> Value:
         """The integer or bool tensor that holds these formulas."""

@@ -20,10 +20,10 @@ from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Value
 from ir.core.op import Composite, Op
-from ir.core.types import SequenceType, TensorType, Type
+from ir.core.types import RankCase, SequenceType, Shape, TensorType, Type
 from ir.ops.containers.prefix import Prefix
 from ir.ops.index import INDICES
-from ir.ops.joining import join
+from ir.ops.joining import cases_of, join
 from ir.ops.rules import common_dtype, replaced, require_shape
 
 _MOST_ITEMS = 64
@@ -203,12 +203,21 @@ class SequenceJoin(Op):
         shape, axis = type.element.shape, self.axis
         if type.length == 0:
             b.require(dims.less(0, 0), _NOTHING_TO_JOIN)
-        if shape is None:
-            return TensorType(type.dtype, None)
-        check_axes([axis], len(shape) + self.stack)
+        if shape is not None:
+            check_axes([axis], len(shape) + self.stack)
+            return TensorType(type.dtype, self._joined(shape, type.length))
+        cases = [
+            RankCase(case.truth, self._joined(case.shape, type.length))
+            for case in cases_of(type.element)
+            if max(axis, -1 - axis) < len(case.shape) + self.stack
+        ]
+        return TensorType(type.dtype, None, tuple(cases))
+
+    def _joined(self, shape: Shape, length: Size) -> Shape:
+        axis = self.axis % (len(shape) + self.stack)
         if self.stack:
-            return TensorType(type.dtype, (*shape[:axis], type.length, *shape[axis:]))
-        return TensorType(type.dtype, replaced(shape, axis, type.length * shape[axis]))
+            return (*shape[:axis], length, *shape[axis:])
+        return replaced(shape, axis, length * shape[axis])
 
     def evaluate(self, items: Sequence[Array]) -> Array:
         if not items:

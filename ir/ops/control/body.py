@@ -9,13 +9,16 @@ from attrs import evolve, frozen
 from ir.core import dims
 from ir.core.dims import Size
 from ir.core.emitter import Emitter
+from ir.core.emitter.essentials import Closure
 from ir.core.errors import TypingError
-from ir.core.graph import Value
-from ir.core.types import VARYING, SequenceType, TensorType, Type, map_sizes
+from ir.core.graph import Graph, Value
+from ir.core.types import VARYING, RankCase, SequenceType, TensorType, Type, map_sizes
 from ir.ops.containers.sequences import SequenceErase, SequenceInsert
 from ir.ops.control.branching import If
 from ir.ops.control.subgraphs import Traceable, trace
-from ir.ops.joining import join
+from ir.ops.joining import cases_of, join
+
+_MOST_RANKS = 8  # a state that has had more is taken to gain axes without end
 
 
 @frozen
@@ -30,6 +33,15 @@ class Body:
     rest: Sequence[Value]
     """The results that follow the state."""
 
+    def close(self, results: Sequence[Value]) -> Closure:
+        """The subgraph. It takes the state first, whenever that was declared."""
+        closure = self.builder.close(results)
+        graph, state = closure.graph, set(self.before)
+        inputs = dict(sorted(graph.inputs.items(), key=lambda entry: entry[1] not in state))
+        if list(inputs) == list(graph.inputs):
+            return closure
+        return evolve(closure, graph=Graph(graph.nodes, inputs, graph.outputs, name=graph.name))
+
 
 def trace_body(
     b: Emitter, function: Traceable, initial: Sequence[Value], slices: Sequence[Type]
@@ -43,6 +55,7 @@ def trace_body(
     types = [value.type for value in initial]
     if len(site.state_types) == len(types):
         types = list(map(_as_loose_as, types, site.state_types))
+        types = [known_to(b, type) for type in types]
     while True:
         inner = b.nested("body", site)
         before = [inner.input("state", type) for type in types]
@@ -52,7 +65,7 @@ def trace_body(
             raise TypingError(f"the body takes {len(initial)} states, but returns {len(results)}")
         after, rest = results[: len(initial)], results[len(initial) :]
         loosened = [_admitting(b, inner, *pair) for pair in zip(types, after, strict=True)]
-        if loosened == types:
+        if loosened == types and list(map(_cases, loosened)) == list(map(_cases, types)):
             site.state_types = types
             return Body(inner, types, before, items, after, rest)
         types = loosened
@@ -65,7 +78,22 @@ def _admitting(b: Emitter, inner: Emitter, type: Type, result: Value) -> Type:
         return one if inner.decide(dims.equal(one, other)) else VARYING
 
     joined = join(type, result.type, "a loop's state", unify)
-    return map_sizes(joined, lambda size: size if b.knows(size) else VARYING)
+    return known_to(b, joined if len(_cases(joined)) <= _MOST_RANKS else _of_any_rank(joined))
+
+
+def known_to(b: Emitter, type: Type) -> Type:
+    """The type without the sizes that only a subgraph of ``b`` knows."""
+    return map_sizes(type, lambda size: size if b.knows(size) else VARYING)
+
+
+def _cases(type: Type) -> tuple[RankCase, ...]:
+    return cases_of(type) if isinstance(type, TensorType) else _cases(type.element)
+
+
+def _of_any_rank(type: Type) -> Type:
+    if isinstance(type, TensorType):
+        return TensorType(type.dtype, None)
+    return evolve(type, element=_of_any_rank(type.element))
 
 
 def _as_loose_as(type: Type, earlier: Type) -> Type:
@@ -74,7 +102,7 @@ def _as_loose_as(type: Type, earlier: Type) -> Type:
         return type
     if isinstance(type, TensorType) or isinstance(earlier, TensorType):
         if type.shape is None or earlier.shape is None:
-            return TensorType(type.dtype, None)
+            return join(type, earlier, "a loop's state")
         if len(type.shape) != len(earlier.shape):
             return type
         pairs = zip(type.shape, earlier.shape, strict=True)

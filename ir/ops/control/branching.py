@@ -10,7 +10,6 @@ from attrs import frozen
 from ir.core import dims
 from ir.core.control_flow import Inliner, Runner
 from ir.core.dims import Condition, Size
-from ir.core.dims.conditions import Relation
 from ir.core.dtypes import BOOL, INT32, INT64, Array
 from ir.core.emitter import Emitter
 from ir.core.errors import TypingError, UnknownRankError
@@ -95,7 +94,7 @@ def branch(b: Emitter, condition: Value, then: Traceable, otherwise: Traceable) 
     if (answer := b.decide(holds)) is not None:
         return trace(then if answer else otherwise, b)
 
-    given = (holds, _negation(holds)) if stated else (None, None)
+    given = (holds, dims.negation(holds)) if stated else (None, None)
     arms = _trace_arms(b, (then, otherwise), given)
     closures = [inner.close(results) for inner, results in arms]
     # A branch that can only fail has no say in the types.
@@ -162,9 +161,3 @@ def _trace_arms(
 def _could_be_sizes(value: Value) -> bool:
     count = value.type.static_size if isinstance(value.type, TensorType) else None
     return count is not None and count <= _MOST_FORMULAS and value.dtype in (INT64, INT32, BOOL)
-
-
-def _negation(condition: Condition) -> Condition:
-    if condition.relation is Relation.AT_MOST:
-        return dims.less(condition.right, condition.left)
-    return dims.equal(dims.indicator(condition), 0)

@@ -15,11 +15,12 @@ from ir.core.dtypes import INT64, Array
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Graph, Value
-from ir.core.types import TensorType, Type, spell_shape
+from ir.core.types import RankCase, TensorType, Type, spell_shape
 from ir.ops.batching import Batched, RaggedError, all_shared
 from ir.ops.control.body import Body, final_types, trace_body
 from ir.ops.control.carrying import BatchInliner, Carrier
 from ir.ops.control.counting import counted_trips
+from ir.ops.control.ranks import switch
 from ir.ops.control.subgraphs import (
     Traceable,
     Traced,
@@ -30,6 +31,7 @@ from ir.ops.control.subgraphs import (
     trace,
     traceable,
 )
+from ir.ops.joining import cases_of
 from ir.ops.rules import T, common_dtype, require_rank
 from ir.ops.trips import on_trip
 
@@ -193,7 +195,7 @@ def scan(
         b.require(dims.equal(*lengths), "scanned lengths {} and {} must agree".format(*lengths))
     slices = [TensorType(x.dtype, x.shape[1:]) for x in scanned]
     traced = trace_body(b, body, initial, slices)
-    return _emit_scan(b, traced, traced.rest, initial, scanned)
+    return emit_scan(b, traced, traced.rest, initial, scanned)
 
 
 def while_loop(
@@ -221,18 +223,18 @@ def while_loop(
     *items, again = traced.rest
     if stated_sizes(traced.builder, again) == (1,) and stated_sizes(b, limit) != (NO_LIMIT,):
         trips = b.select(condition, b.max(limit, 0), 0)
-        return _emit_scan(b, traced, items, initial, [b.iota(trips)])
+        return emit_scan(b, traced, items, initial, [b.iota(trips)])
     if (count := counted_trips(b, traced, initial, condition, again)) is not None:
         if stated_sizes(b, limit) != (NO_LIMIT,):
             count = dims.minimum(count, dims.maximum(b.size(limit), 0))
-        return _emit_scan(b, traced, items, initial, [b.iota(count)])
+        return emit_scan(b, traced, items, initial, [b.iota(count)])
     stacks, shapes = _stacks(b, items, _TRIPS)
-    closure = traced.builder.close([*traced.after, *traced.rest])
+    closure = traced.close([*traced.after, *traced.rest])
     op = While(closure.graph, len(initial), types=(*traced.state_types, *stacks))
     return list(b.apply(op, *initial, condition, limit, *shapes, *closure.captures))
 
 
-def _emit_scan(
+def emit_scan(
     b: Emitter,
     body: Body,
     items: Sequence[Value],
@@ -241,7 +243,7 @@ def _emit_scan(
 ) -> list[Value]:
     trips = scanned[0].shape[0]
     stacks, shapes = _stacks(b, items, trips)
-    closure = body.builder.close([*body.after, *items])
+    closure = body.close([*body.after, *items])
     types = (*final_types(b, body, initial, trips), *stacks)
     op = Scan(closure.graph, len(initial), len(scanned), types=types)
     return list(b.apply(op, *initial, *scanned, *shapes, *closure.captures))
@@ -256,12 +258,23 @@ def _stacks(b: Emitter, items: Sequence[Value], trips: Size) -> tuple[list[Type]
             return size
         return b.simplify(dims.maximum(size, 0))
 
+    def item_shape(inner: Emitter, case: RankCase) -> list[Value]:
+        return [inner.vector([size if b.knows(size) else 0 for size in case.shape[1:]])]
+
     types: list[Type] = []
-    shapes = []
+    shapes: list[Value] = []
     for item in items:
-        sizes = [without_trips(size) for size in item.tensor.shape or ()]
-        types.append(TensorType(item.dtype, None if item.type.shape is None else [trips, *sizes]))
-        shapes.append(b.vector([size if b.knows(size) else 0 for size in sizes]))
+        cases = [
+            RankCase(case.truth, (trips, *map(without_trips, case.shape)))
+            for case in cases_of(item.tensor)
+        ]
+        if item.type.shape is None:
+            types.append(TensorType(item.dtype, None, tuple(cases)))
+        else:
+            types.append(TensorType(item.dtype, cases[0].shape))
+        if not all(b.knows(case.truth) for case in cases):
+            del cases[1:]
+        shapes += switch(b, cases or [RankCase(1, (trips,))], item_shape)
     return types, shapes
 
 

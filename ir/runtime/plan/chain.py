@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 from attrs import frozen
 
 from ir.core.dtypes import Array
 from ir.core.graph import Node, Value
+from ir.ops.rules import common_shape
 from ir.ops.windows import blocks
 from ir.runtime.plan import draft, in_place
 from ir.runtime.plan.memory import empty
@@ -119,7 +119,7 @@ def _tile(
     scratch: int,
     cached: int,
 ) -> _Tiling:
-    shape = np.broadcast_shapes(*(own for own, _ in layouts))
+    shape = common_shape(*(own for own, _ in layouts))
     candidates = layouts if overwritten is None else [layouts[overwritten], *layouts]
     whole = [strides for own, strides in candidates if own == shape]
     axes = range(len(shape))

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from ir import Builder, Value
+from functools import partial
+
+from ir import Builder, TensorType, Type, Value
 from ir.core import dims
 from ir.core.combiner import PROD, SUM
 from ir.core.dtypes import INT64
+from ir.core.types import VARYING, RankCase, map_sizes
+from ir.ops.joining import cases_of, join
 from opsets import Node, translates
 from opsets.common import axes_mask, constant_integers
 from opsets.errors import InvalidModelError
@@ -38,7 +42,24 @@ def _squeeze(b: Builder, x: Value, axes: Value) -> Value:
         staying = b.slice(b.argsort(named, 0), 0, 0, rank - count)
     else:
         staying = b.nonzero(b.not_(b.select(b.eq(b.scalar(count), 0), is_one, named)))
-    return b.reshape(x, b.gather(sizes, staying))
+    squeezed = b.reshape(x, b.gather(sizes, staying))
+    if count == 0 and x.type.shape is not None and squeezed.type.shape is None:
+        squeezed.type = _without_ones(b, x)
+    return squeezed
+
+
+def _without_ones(b: Builder, x: Value) -> Type:
+    """A case for each rank that can be left."""
+    type: Type = TensorType(x.dtype, ())
+    for size in x.shape:
+        cases = tuple(RankCase(case.truth, (*case.shape, size)) for case in cases_of(type))
+        longer = TensorType(x.dtype, None, cases)
+        if (is_one := b.decide(dims.equal(size, 1))) is None:
+            type = join(type, longer, "the result", partial(dims.where, dims.equal(size, 1)))
+        elif not is_one:
+            type = longer
+        type = map_sizes(type, lambda size: VARYING if dims.is_unwieldy(size) else size)
+    return type
 
 
 @translates("Unsqueeze", 1, 11)
