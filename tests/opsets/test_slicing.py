@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import frontend
 import ir
 from tests.support import Fed, check, every_version, node_model, onnxruntime_outputs, run
 
@@ -25,6 +26,14 @@ def test_slice(version, declared):
     operands = list(np.int32([[-1, 0], [-(2**31), 2**31 - 1], [1, 0], [-3, 2]]))
     for constant in [(1, 2, 3, 4), (3,)]:
         check("Slice", version, [x, *operands], X[::2, ::-3], constant=constant)
+
+
+@pytest.mark.parametrize(("start", "end", "step"), [(4, LEAST, -2), (LEAST, 2, 1), (MOST, -9, -1)])
+def test_far_bounds_do_not_overflow_in_an_export(start, end, step):
+    operands = [X[0], *(i64([number]) for number in (start, end, 0, step))]
+    model, feeds = node_model("Slice", 13, operands, constant=[2 if end == LEAST else 1, 3])
+    (found,) = onnxruntime_outputs(frontend.to_onnx(frontend.convert(model)), feeds)
+    assert found.tolist() == X[0, start:end:step].tolist()
 
 
 def test_slice_with_lists_of_unknown_length():
@@ -129,6 +138,24 @@ def test_one_side_may_crop_what_the_other_adds():
 )
 def test_the_default_fill(padded):
     check("Pad", 21, [padded[1:], i64([1, 0])], padded)
+
+
+@pytest.mark.parametrize("mode", ["edge", "reflect", "wrap"])
+@pytest.mark.parametrize(
+    ("shape", "margins"),
+    [((2, 0), (-1, 1)), ((2, 3), (1, -4)), ((0, 3), (-3, 2)), ((0, 1), (3, -2))],
+)
+def test_an_empty_result_needs_nothing_to_pad_with(mode, shape, margins):
+    x, pads = np.ones(shape, np.float32), i64([0, margins[0], 0, margins[1]])
+    expected = np.ones((shape[0], shape[1] + sum(margins)), np.float32)
+    for declared, constant in [(shape, [1]), (("a", "b"), [1]), (("a", "b"), [])]:
+        check("Pad", 19, [Fed(x, declared), pads], expected, mode=mode, constant=constant)
+
+
+@pytest.mark.parametrize("margins", [(-4, 2), (3, -5)])
+def test_a_cropped_axis_has_no_edge(margins):
+    with pytest.raises(ir.EvaluationError, match="nothing to pad with"):
+        run("Pad", 19, [Fed(X, ("a", "b")), i64([0, margins[0], 0, margins[1]])], mode="edge")
 
 
 def test_an_empty_axis_has_no_edge():

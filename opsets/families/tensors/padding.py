@@ -79,13 +79,21 @@ def _crop_then_extend(
     b: Builder, x: Value, before: Sequence[Size], after: Sequence[Size], border: Border
 ) -> Value:
     """What is cropped is not mirrored or wrapped, as in onnxruntime."""
-    front, back = _cropped(before), _cropped(after)
-    kept = [size - one - other for size, one, other in zip(x.shape, front, back, strict=True)]
-    added = (
-        b.vector(margin + cut for margin, cut in zip(side, cuts, strict=True))
-        for side, cuts in ((before, front), (after, back))
-    )
-    return b.emit(PadMode(border), _crop(b, x, front, kept), *added)
+    sizes = list(map(dims.total, zip(before, x.shape, after, strict=True)))
+    starts, kept, leading = _cropped(before), [], [dims.maximum(margin, 0) for margin in before]
+    for axis, (old, new, back) in enumerate(zip(x.shape, sizes, _cropped(after), strict=True)):
+        left = old - starts[axis] - back
+        if left not in (old, new) and not b.decide(dims.at_most(1, left)):
+            # An empty result needs nothing to pad with, so it is cut or grown from the front.
+            reason = f"the pads remove all of axis {axis}, and leave nothing to pad with"
+            is_filled = dims.at_most(1, left)
+            b.require(dims.equal(dims.where(is_filled, 0, dims.product(sizes)), 0), reason)
+            left = dims.where(is_filled, left, dims.minimum(old, new))
+            starts[axis] = dims.where(is_filled, starts[axis], 0)
+            leading[axis] = dims.where(is_filled, leading[axis], 0)
+        kept.append(left)
+    trailing = [new - left - lead for new, left, lead in zip(sizes, kept, leading, strict=True)]
+    return b.emit(PadMode(border), _crop(b, x, starts, kept), b.vector(leading), b.vector(trailing))
 
 
 def _cropped(margins: Sequence[Size]) -> list[Size]:

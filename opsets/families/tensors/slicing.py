@@ -94,4 +94,4 @@ def _position(b: Builder, index: Size, length: Size) -> Size:
         # This is how exporters say "to the end"; min(n, 2147483647) would help nobody.
         b.require(dims.at_most(length, abs(index)), f"a slice to {index} must reach the end")
         return length if index > 0 else -1
-    return b.simplify(dims.from_end(index, length))
+    return b.simplify(dims.from_end(_within_reach(index), length))
