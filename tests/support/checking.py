@@ -45,6 +45,10 @@ def run(operator, version, inputs, **options):
 def run_typed(graph, feeds):
     """``ir.run``, checking the graph, and every value against its static type."""
     ir.verify(graph)
+    return run_held_to_types(graph, feeds)
+
+
+def run_held_to_types(graph, feeds):
     sizes = {}
     return ir.run(graph, feeds, observe=lambda value, x: _assert_type(value, value.type, x, sizes))
 

@@ -1,0 +1,31 @@
+"""The ways through the product. Each takes a converted graph to a function of the feeds."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import frontend
+import ir
+from tests.differential import oracle
+from tests.support.checking import run_held_to_types
+
+
+class Path(NamedTuple):
+    prepare: Callable
+    ends_in_onnxruntime: bool = False
+
+
+def optimised(graph):
+    return lambda feeds: list(ir.run(graph, feeds).values())
+
+
+def plain(graph):
+    """Op by op, with every value held to its static dtype and shape."""
+    return lambda feeds: list(run_held_to_types(graph, feeds).values())
+
+
+PATHS = {
+    "plain": Path(plain),
+    "optimised": Path(optimised),
+    "decomposed": Path(lambda graph: plain(ir.decompose(graph))),
+    "exported": Path(lambda graph: oracle.load(frontend.to_onnx(graph)), ends_in_onnxruntime=True),
+}
