@@ -34,6 +34,7 @@ WINDOW = {"kernel_shape": [2, 3], "pads": [1, 1, 1, 1]}
         ("ScatterElements", 16, SCATTERED, {"reduction": "max"}, "'max' .* before opset 18"),
         ("Unsqueeze", 9, [IMAGE], {"axes": [-1]}, "negative axis .* before opset 11"),
         ("Concat", 9, [IMAGE, IMAGE], {"axis": -2}, "negative axis .* before opset 11"),
+        ("Squeeze", 11, [VOLUME], {"axes": [0, -5]}, "named twice"),
         ("ReduceMax", 13, [IMAGE], {"axes": [1, -3]}, "named twice"),
         ("ReduceSum", 13, [IMAGE, np.int64([2, 2])], {}, "named twice"),
         ("MeanVarianceNormalization", 13, [IMAGE], {"axes": [3, 3]}, "named twice"),

@@ -11,20 +11,22 @@ from ir.core.dtypes import INT64
 from ir.core.types import VARYING, RankCase, map_sizes
 from ir.ops.joining import cases_of, join
 from opsets import Node, translates
-from opsets.common import axes_mask, constant_integers
+from opsets.common import axes_mask, constant_integers, distinct_axes
 from opsets.errors import InvalidModelError
 from opsets.families.tensors.operands import as_vector, with_known_rank
 
 
 @translates("Squeeze", 1, 11)
 def squeeze_1(b: Builder, node: Node) -> Value:
-    return _squeeze(b, node.input(0), b.vector(node.integers("axes", ())))
+    x = node.input(0)
+    return _squeeze(b, x, b.vector(distinct_axes(node, node.integers("axes", ()), x)))
 
 
 @translates("Squeeze", 13, 21, 23, 24, 25)
 def squeeze_13(b: Builder, node: Node) -> Value:
-    axes = node.optional("axes")
-    return _squeeze(b, node.input(0), b.vector([]) if axes is None else axes)
+    x, axes = node.input(0), node.optional("axes") or b.vector([])
+    known = constant_integers(axes)
+    return _squeeze(b, x, axes if known is None else b.vector(distinct_axes(node, known, x)))
 
 
 def _squeeze(b: Builder, x: Value, axes: Value) -> Value:
