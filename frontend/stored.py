@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ir import Builder, Graph, InputError, TensorType, Type
+from ir import Graph, InputError, TensorType, Type
+from ir.building.stand_ins import builder_for
 from ir.core import dims
 from ir.core.dims import Atom, Size
 from ir.core.op import Input
@@ -33,7 +34,7 @@ def specialize(
         return graph
 
     narrowed = partial(dims.substitute, values=_symbols_given(types, asked))
-    b, arguments = Builder(graph.name), []
+    b, arguments = builder_for(graph), []
     for name, value in graph.inputs.items():
         if name in arrays:
             arguments.append(b.constant(arrays[name]))

@@ -11,7 +11,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper
 from ir import Graph, TransformError
 from ir.core import dtypes
 from ir.core.errors import Hint, Option
-from ir.passes.retype import retype
+from ir.passes.legalize import retype
 from opsets.engine.ordering import place_of, subgraphs_of
 from opsets.errors import Problem, UnsupportedError
 

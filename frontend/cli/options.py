@@ -39,6 +39,10 @@ Keep = Annotated[
     list[str] | None,
     typer.Option(metavar="OP", help="A composite to leave whole when decomposing. Repeatable."),
 ]
+TargetFile = Annotated[
+    Path | None,
+    typer.Option("--target", metavar="FILE", help="A TOML file that says what a backend has."),
+]
 Dims = Annotated[
     list[str] | None,
     typer.Option("--dim", metavar="NAME=SIZE", help="The size of a symbol, as in N=2. Repeatable."),

@@ -84,7 +84,7 @@ class Builder(Emitter):
                 self._unwrapped(x) if i in op.size_operands else x for i, x in numbered
             )
         if not op.pure:
-            return self._append(op, operands, as_tuple(op.infer(self, *operands)))
+            return self._append(op, operands, self._infer(op, operands))
         key = op, operands
         if (results := self._emitted.get(key)) is None:
             results = self._emitted[key] = self._cheapest(op, operands)
@@ -101,8 +101,11 @@ class Builder(Emitter):
             return self.from_sizes(self.sizes(sizes), op.shape, op.dtype)
         return sizes
 
+    def _infer(self, op: Op, operands: Sequence[Value]) -> Sequence[Type]:
+        return as_tuple(op.infer(self, *operands))
+
     def _cheapest(self, op: Op, operands: tuple[Value, ...]) -> tuple[Value, ...]:
-        types = as_tuple(op.infer(self, *operands))
+        types = self._infer(op, operands)
         if (simpler := op.simplify(self, *operands)) is not None:
             return as_tuple(simpler)
         folded = fold(op, operands, types, self._withheld, self._allowance)

@@ -43,6 +43,8 @@ class Wrapping:
     """One graph's variables for such elements. ``dtype_of`` a variable is that of its source."""
 
     def __init__(self, dtype_of: Callable[[Atom], DType], parent: Wrapping | None) -> None:
+        self.index_dtype = INT64
+        """One that stands in for int64 is taken to hold whatever int64 would."""
         self._dtype_of = dtype_of
         self._variables: ChainMap[_Held, Dim] = ChainMap()
         self._held: ChainMap[Atom, _Held] = ChainMap()
@@ -54,7 +56,7 @@ class Wrapping:
 
     def fits(self, size: Size, dtype: DType) -> bool:
         """Whether the dtype holds the formula, whatever its variables are."""
-        if isinstance(size, int) or dtype == BOOL:
+        if isinstance(size, int) or dtype == BOOL or dtype == self.index_dtype != INT64:
             return True
         if (held := _Held(size, dtype)) not in self._fits:
             (low, high), (least, greatest) = self._interval(size), _range_of(dtype)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from attrs import frozen
 
 from ir.core.dims import Condition
-from ir.core.dtypes import Array, DType
+from ir.core.dtypes import INT64, Array, DType
 from ir.core.errors import TypingError, UnknownRankError
 from ir.core.op import Constant, Op
 from ir.core.types import Shape, TensorType, Type
@@ -139,6 +139,9 @@ class Graph:
     views: ClassVar[dict[str, Callable[[Graph], Any]]] = {}
     """How a graph shows itself, which ``ir.formats`` knows."""
 
+    index_dtype: DType = INT64
+    """What sizes and indices are. Where an op's definition says int64, it means this."""
+
     def __init__(
         self,
         nodes: Iterable[Node],
@@ -209,7 +212,8 @@ class Graph:
             for n in self.nodes
         ]
         ports = [{k: number[v] for k, v in port.items()} for port in (self.inputs, self.outputs)]
-        return _unpickle, (rows, ports, self.constraints, self.name, dict(self.metadata))
+        arguments = (rows, ports, self.constraints, self.name, dict(self.metadata))
+        return _unpickle, arguments, {"index_dtype": self.index_dtype}
 
 
 def _unpickle(rows: list[Any], ports: list[dict[str, int]], *rest: Any) -> Graph:

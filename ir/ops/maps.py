@@ -8,12 +8,13 @@ import numpy as np
 from attrs import frozen
 
 from ir.core import dims
-from ir.core.dtypes import INT64, STRING, Array, DType
+from ir.core.dtypes import STRING, Array, DType
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import VARYING, MapType, SequenceType, TensorType, Type
+from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, require_rank
 
 
@@ -47,7 +48,7 @@ class ZipMaps(Op):
         require_rank(rows, "the table of values", 2, 2)
         reason = f"{rows.type} must have a column for each of {keys.shape[0]} keys"
         b.require(dims.equal(keys.shape[0], rows.shape[1]), reason)
-        mapping = MapType(TensorType(rows.dtype, ()), common_dtype(keys, among=(INT64, STRING)))
+        mapping = MapType(TensorType(rows.dtype, ()), common_dtype(keys, among=(*INDICES, STRING)))
         return SequenceType(mapping, rows.shape[0])
 
     def evaluate(self, keys: Array, rows: Array) -> list[dict[Any, Array]]:

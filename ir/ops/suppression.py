@@ -15,6 +15,7 @@ from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import VARYING, TensorType, Type
 from ir.ops.control import while_loop
+from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.ops.top_k import TopK
 
@@ -37,7 +38,7 @@ class NonMaxSuppression(Composite):
         require_shape(b, boxes.shape, (scores.shape[0], scores.shape[2], 4), "boxes")
         for scalar in (limit, overlap, *floor):
             require_shape(b, scalar.shape, (), "a limit or threshold")
-        common_dtype(limit, among=[INT64])
+        common_dtype(limit, among=INDICES)
         common_dtype(boxes, scores, overlap, *floor, among=FLOATS)
         return TensorType(INT64, [VARYING, 3])
 

@@ -9,13 +9,14 @@ from attrs import frozen
 
 from ir.core.combiner import SUM, Combiner
 from ir.core.dims import Size
-from ir.core.dtypes import FLOATS, INT64, NUMBERS, Array
+from ir.core.dtypes import FLOATS, NUMBERS, Array
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_first_operand
 from ir.ops.control import scan
+from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, require_rank, require_shape
 
 LESS, EQUAL, GREATER, MISSING = OUTCOMES = range(4)
@@ -52,7 +53,7 @@ class TreeEnsemble(Composite):
         require_shape(b, children.shape, (*features.shape, len(OUTCOMES)), "the table of children")
         require_shape(b, weights.shape, targets.shape, "the table of weights")
         common_dtype(x, thresholds, among=NUMBERS)
-        common_dtype(roots, features, children, targets, among=[INT64])
+        common_dtype(roots, features, children, targets, among=INDICES)
         return TensorType(common_dtype(weights, among=FLOATS), (x.shape[0], self.width))
 
     def evaluate(self, x: Array, *tables: Array) -> Array:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from numpy.typing import DTypeLike
+
 from ir.core import dtypes
 from ir.core.errors import MissingOpsError, Shortfall, TransformError
 from ir.core.graph import Graph, Node
 from ir.core.op import Composite, Op, derived_from
 from ir.passes.lowering import Lowering, Search, Spelling
-from ir.passes.retype import retype
+from ir.passes.retype import Retype
 from ir.passes.rewriter import Rewriter
 from ir.passes.target import Target
 
@@ -36,8 +38,14 @@ def lower(
     graph: Graph, target: Target, preferred: Mapping[type[Op], Sequence[Spelling]] | None = None
 ) -> Graph:
     """As much of ``legalize`` as can be done: what has no way to the target stays."""
-    graph = retype(graph, target.retype) if target.retype else graph
-    return Rewriter().apply(graph, b=Lowering(graph.name, search=Search(target, preferred or {})))
+    narrowed = {} if graph.index_dtype == dtypes.INT64 else {dtypes.INT64: graph.index_dtype}
+    b = Lowering(graph.name, None, {**narrowed, **target.retype}, Search(target, preferred or {}))
+    return Rewriter([Retype(target.retype)] if target.retype else []).apply(graph, b=b)
+
+
+def retype(graph: Graph, changes: Mapping[DTypeLike, DTypeLike]) -> Graph:
+    """The same ops, with other dtypes standing in for some."""
+    return lower(graph, Target([op.name for op in derived_from(Op)], changes))
 
 
 def shortfalls(graph: Graph, target: Target) -> list[Shortfall]:

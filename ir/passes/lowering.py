@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from attrs import define, field
 
 from ir.building.builder import Builder
+from ir.building.stand_ins import StandInBuilder
 from ir.core import dims
-from ir.core.dtypes import NARROW_FLOATS
+from ir.core.dtypes import NARROW_FLOATS, DType
 from ir.core.emitter import Emitter
-from ir.core.errors import TransformError, UnknownRankError
+from ir.core.errors import OversizedError, TransformError, UnknownRankError
 from ir.core.graph import Node, Value
 from ir.core.op import Composite, Op, as_tuple
 from ir.core.types import Type
+from ir.ops import Reshape
 from ir.passes.counterparts import as_values, require_types
+from ir.passes.ranks import on_fewer_axes
 from ir.passes.target import Target
 
 Spelling: TypeAlias = Callable[..., Any]
@@ -40,20 +43,26 @@ class Search:
     depth: int = 0
 
 
-class Lowering(Builder):
+class Lowering(StandInBuilder):
     """An op with no way to the target stays. What a dead end emitted goes as dead code."""
 
     def __init__(
-        self, name: str, parent: Lowering | None = None, search: Search | None = None
+        self,
+        name: str,
+        parent: Lowering | None = None,
+        stand_ins: Mapping[DType, DType] | None = None,
+        search: Search | None = None,
     ) -> None:
-        super().__init__(name, parent)
-        self._search: Search = parent._search if parent else search  # type: ignore[assignment]
+        super().__init__(name, parent, stand_ins)
+        self._search: Search = parent._search if parent else cast(Search, search)
 
     def _append(
         self, op: Op, operands: Sequence[Value], types: Sequence[Type]
     ) -> tuple[Value, ...]:
         node = Node(op, operands, types, self.origin)
-        if not self._search.target.accepts(node):
+        target = self._search.target
+        # A reshape to too many axes is dead once its users have been spelled on fewer.
+        if not (target.has_op(node) if isinstance(op, Reshape) else target.accepts(node)):
             for fallback in self._fallbacks(node):
                 if (results := self._attempt(fallback, node)) is not None:
                     return results
@@ -64,6 +73,8 @@ class Lowering(Builder):
         return super()._append(op, operands, types)
 
     def _fallbacks(self, node: Node) -> Iterator[Spelling]:
+        if self._search.target.ranks_lacked(node):
+            yield from on_fewer_axes(node.op)
         yield from self._search.preferred.get(type(node.op), ())
         is_narrow = any(value.dtype in NARROW_FLOATS for value in node.inputs)
         if node.op.widens and is_narrow and node.op.name in self._search.target.ops:
@@ -78,7 +89,7 @@ class Lowering(Builder):
         trying.add(key)
         try:
             return spell(self, fallback, node.op, node.inputs, [v.type for v in node.outputs])
-        except (_DeadEndError, UnknownRankError):
+        except (_DeadEndError, OversizedError, UnknownRankError):
             return None
         finally:
             trying.remove(key)

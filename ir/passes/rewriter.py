@@ -9,6 +9,7 @@ from typing import TypeAlias, cast, overload
 from attrs import evolve, frozen
 
 from ir.building.builder import Builder
+from ir.building.stand_ins import builder_for
 from ir.core import dims
 from ir.core.control_flow import ControlFlow
 from ir.core.emitter import Emitter
@@ -60,7 +61,7 @@ class Rewriter:
         self, graph: Graph, input_types: Mapping[str, Type] | None = None, b: Builder | None = None
     ) -> Graph:
         """The new graph, typed and folded afresh, without dead code."""
-        b = b or Builder(graph.name)
+        b = b or builder_for(graph)
         arguments = [
             declare_input(b, name, value, (input_types or {}).get(name, value.type))
             for name, value in graph.inputs.items()

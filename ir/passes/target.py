@@ -9,7 +9,7 @@ from attrs import field, frozen, validators
 from numpy.typing import DTypeLike
 
 from ir.core import dtypes
-from ir.core.dtypes import DType
+from ir.core.dtypes import FLOATS, INTEGERS, DType
 from ir.core.graph import Node
 from ir.ops.structural import STRUCTURAL
 
@@ -23,7 +23,15 @@ def _as_tests(ops: Iterable[str] | Mapping[str, Test]) -> Mapping[str, Test]:
 
 
 def _as_dtypes(changes: Mapping[DTypeLike, DTypeLike]) -> Mapping[DType, DType]:
-    return {dtypes.named(old): dtypes.named(new) for old, new in changes.items()}
+    named = {dtypes.named(old): dtypes.named(new) for old, new in changes.items()}
+    named = {old: new for old, new in named.items() if old != new}
+    for old, new in named.items():
+        if new in named or not any({old, new} <= kind for kind in (FLOATS, INTEGERS)):
+            raise ValueError(
+                f"{dtypes.spell(new)} cannot stand in for {dtypes.spell(old)}: a float takes a "
+                "float and an integer an integer, which the target must have"
+            )
+    return named
 
 
 @frozen(eq=False)

@@ -10,29 +10,42 @@ import typer
 
 import ir
 from frontend import ConversionError, UnsupportedError
-from frontend.cli.options import Dims, Json, Keep, ModelOptions, Policy, parse_dims
+from frontend.cli.fitting import describe_fit, print_fit
+from frontend.cli.options import Dims, Json, Keep, ModelOptions, Policy, TargetFile, parse_dims
 from frontend.cli.terminal import say, say_json, say_table, spell_flag
 from frontend.requirements import Requirements, requirements_of
+from frontend.target_file import read_target
 from ir.core import dims
 from ir.core.dims import Size
 from ir.formats.text import quoted
 from opsets.errors import Problem
 
 
-def check(source: ModelOptions, keep: Keep = None, dim: Dims = None, json: Json = False) -> None:
+def check(
+    source: ModelOptions,
+    keep: Keep = None,
+    dim: Dims = None,
+    target: TargetFile = None,
+    json: Json = False,
+) -> None:
+    backend = read_target(target) if target else None
     graph, error = _convert(source)
     report: dict[str, Any] = {"model": str(source.model), "converts": error is None}
     report["problems"] = [attrs.asdict(problem) for problem in _problems(error)]
     report["hint"] = error.hint.spell(spell_flag) if error and error.hint else None
     if graph:
         report |= _describe(graph, requirements_of(graph, keep or ()), parse_dims(dim, graph))
+    if graph and backend:
+        report["target"] = describe_fit(graph, backend)
     if json:
         say_json(report)
     else:
         if graph:
             _print_requirements(report)
         _print_verdict(report, _problems(error))
-    raise typer.Exit(1 if error else 0)
+        if "target" in report:
+            print_fit(report["target"], str(target))
+    raise typer.Exit(1 if error or report.get("target", {}).get("missing") else 0)
 
 
 def _convert(source: ModelOptions) -> tuple[ir.Graph | None, ConversionError | None]:

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from ir import ops
 from ir.core.dims import Condition
-from ir.core.dtypes import Array
+from ir.core.dtypes import INT64, INTEGERS, Array, DType
 from ir.core.graph import Constraint, Graph, Node, Origin, Value
 from ir.core.op import BUILT_IN, Constant, Op, derived_from
 from ir.core.types import Type
@@ -64,6 +64,7 @@ class _Graph:
     constraints: tuple[_Constraint, ...]
     metadata: Verbatim
     nodes: tuple[_Node, ...]
+    index_dtype: DType = INT64
 
 
 GRAPH, REFERENCE = Record(_Graph, name="graph"), Record(Reference, name="tensor")
@@ -98,7 +99,15 @@ class GraphWriter:
         metadata = {
             k: at(f"metadata.{k}", UNTYPED.write, x, self) for k, x in graph.metadata.items()
         }
-        stored = _Graph(graph.name, inputs, outputs, constraints, Verbatim(metadata), tuple(nodes))
+        stored = _Graph(
+            graph.name,
+            inputs,
+            outputs,
+            constraints,
+            Verbatim(metadata),
+            tuple(nodes),
+            graph.index_dtype,
+        )
         return GRAPH.write(stored, self)
 
     def tensor(self, array: Array) -> Json:
@@ -146,7 +155,11 @@ class GraphReader:
             Constraint(c.condition, c.reason, self._origin(c.origin)) for c in stored.constraints
         ]
         metadata = {k: at("metadata", UNTYPED.read, x, self) for k, x in stored.metadata.items()}
-        return Graph(nodes, inputs, outputs, constraints, stored.name, metadata)
+        if stored.index_dtype not in INTEGERS:
+            raise MisfitError("its index_dtype is not an integer dtype")
+        graph = Graph(nodes, inputs, outputs, constraints, stored.name, metadata)
+        graph.index_dtype = stored.index_dtype
+        return graph
 
     def tensor(self, json: Json) -> Array:
         return self._tensors.get(REFERENCE.read(json, self))

@@ -12,13 +12,14 @@ from ir.core import dims
 from ir.core.axes import check_axes
 from ir.core.combiner import SUM
 from ir.core.dims import Size
-from ir.core.dtypes import INT64, Array
+from ir.core.dtypes import Array
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError
 from ir.core.graph import Value
 from ir.core.types import VARYING, SequenceType, TensorType, Type
 from ir.ops.containers.sequences import Pieces, SequenceOf, append
 from ir.ops.control import scan
+from ir.ops.index import INDICES
 from ir.ops.joining import same_or_varying
 from ir.ops.rules import at, common_dtype, replaced, require_rank
 from ir.ops.sizes import as_shape
@@ -100,7 +101,7 @@ class Partition(_AlongAxis):
 
     def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
         check_axes([self.axis], x.rank)
-        common_dtype(sizes, among=[INT64])
+        common_dtype(sizes, among=INDICES)
         require_rank(sizes, "the vector of sizes", 1, 1)
         formulas = _formulas(b, sizes)
         if formulas is None:

@@ -11,7 +11,7 @@ from attrs import frozen
 from ir.core import dims
 from ir.core.control_flow import Inliner, Runner
 from ir.core.dims import Size
-from ir.core.dtypes import INT64, Array
+from ir.core.dtypes import INT32, INT64, Array
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Graph, Value
@@ -218,7 +218,7 @@ def while_loop(
         return [*results[:-1], as_condition(inner, results[-1])]
 
     condition, limit = as_condition(b, condition), b.reshape(b.scalar(limit), [])
-    common_dtype(limit, among=[INT64])
+    common_dtype(limit, among=[INT32, INT64])
     traced = trace_body(b, checked, initial, [TensorType(INT64, ())])
     *items, again = traced.rest
     if stated_sizes(traced.builder, again) == (1,) and stated_sizes(b, limit) != (NO_LIMIT,):

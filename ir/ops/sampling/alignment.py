@@ -8,7 +8,7 @@ from attrs import frozen
 
 from ir.core import dims
 from ir.core.dims import Size
-from ir.core.dtypes import FLOAT32, INT64, STRING, DType
+from ir.core.dtypes import FLOAT32, STRING, DType
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
 from ir.ops.sampling.filters import Position
@@ -33,7 +33,7 @@ class Stretch:
         """``origin + steps / scale``, where both count half elements."""
         dtype = self.numerator.dtype
         steps, origin = b.mul(b.cast(steps, dtype), self.denominator), b.cast(origin, dtype)
-        if dtype == INT64:
+        if dtype.kind == "i":
             halves = b.add(steps, b.mul(origin, self.numerator))
             return Position.of_ratio(b, halves, b.mul(self.numerator, 2))
         return Position.of_floats(b, b.div(b.add(b.div(steps, self.numerator), origin), 2))

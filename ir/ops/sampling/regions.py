@@ -19,6 +19,7 @@ from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched
 from ir.ops.control import scan
+from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.ops.sampling.filters import Linear
 from ir.ops.sampling.sampler import Outside, Sampler
@@ -35,7 +36,7 @@ class _RegionPooling(Composite):
         require_rank(x, "the input", 4, 4)
         require_rank(images, "the list of batch indices", 1, 1)
         require_shape(b, boxes.shape, (*images.shape, 4), "the list of regions")
-        common_dtype(images, among=[INT64])
+        common_dtype(images, among=INDICES)
         if len(self.bins) != 2 or min(self.bins) < 1:
             raise TypingError(f"the output size {list(self.bins)} must be two positive numbers")
         dtype = common_dtype(x, boxes, among=FLOATS)

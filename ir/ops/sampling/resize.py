@@ -17,6 +17,7 @@ from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_along_axes
+from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, require_shape
 from ir.ops.sampling.alignment import Alignment, Crop, Stretch
 from ir.ops.sampling.blend import Blend
@@ -50,7 +51,7 @@ class Resize(Composite):
         check_axes(self.axes, x.rank)
         count = len(self.axes)
         require_shape(b, sizes.shape, (count,), "sizes")
-        exact = common_dtype(scales, among=[INT64, FLOAT32]) == INT64
+        exact = common_dtype(scales, among=[*INDICES, FLOAT32]) in INDICES
         require_shape(b, scales.shape, (count, 2) if exact else (count,), "scales")
         if len(region) != isinstance(self.alignment, Crop):
             raise TypingError("a crop takes one region, and no other alignment takes any")
@@ -124,7 +125,7 @@ class Resize(Composite):
 
 def _ratio(b: Emitter, scale: Value, dtype: DType) -> list[Value]:
     """One entry of ``scales`` as a numerator and a denominator: integers, where that is exact."""
-    if scale.dtype == INT64:
+    if scale.dtype in INDICES:
         return [b.max(b.take(scale, term, 0), 1) for term in (0, 1)]
     if scale.constant is not None and 0 < scale.constant <= _PLAIN_TERM:
         numerator, denominator = float(scale.constant).as_integer_ratio()

@@ -1,0 +1,51 @@
+import json
+from pathlib import Path
+
+import pytest
+
+EXAMPLE = (Path(__file__).parents[3] / "examples/target.toml").read_text("utf-8")
+CONV = "g (float[1, 1, 9, 9] x, float[1, 1, 2, 2] w) => (y) {{ [c] y = Conv<{}>(x, w) }}"
+
+
+def checked(cli, model, text, *flags):
+    Path("target.toml").write_bytes(text.encode())
+    return cli("check", model, "--target", "target.toml", *flags)
+
+
+@pytest.mark.parametrize("text", [EXAMPLE, "\ufeff" + EXAMPLE.replace("\n", "\r\n")])
+def test_a_model_that_fits(cli, text):
+    done = checked(cli, "classifier.onnxtxt", text)
+    assert done.status == 0
+    assert "It runs on target.toml." in done.out
+
+
+def test_what_is_missing_is_named_with_its_nodes(cli, saved):
+    model = saved("g (float[1, 2, 3] x) => (y) { [wave] y = Sin(x) }")
+    done = checked(cli, model, 'ops = ["reshape"]\nmax_rank = 2')
+    assert done.status == 1
+    assert "op sin: node 'wave'" in done.out
+    assert "rank 3: input 'x'" in done.out
+
+
+@pytest.mark.parametrize(("dilations", "fits"), [("[1, 1]", True), ("[1, 2]", False)])
+def test_an_op_under_a_test(cli, saved, dilations, fits):
+    model = saved(CONV.format(f"dilations = {dilations}"))
+    done = checked(cli, model, '[only.conv]\ndilations = 1\ndtype = ["float", "int8"]', "--json")
+    report = json.loads(done.out)["target"]
+    assert (report["ops"].get("conv") == 1, not report["missing"]) == (fits, fits)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ops = [add]", "line 1"),
+        ('op = ["add"]', "'op' is none of the keys"),
+        ('ops = "add"', "ops must be a list"),
+        ('ops = ["Add"]', "there is no op 'Add'"),
+        ("max_rank = 4.5", "max_rank must be a whole number"),
+        ("[only.conv]\ndilation = 1", "conv has no 'dilation'"),
+        ('[retype]\nint64 = "int33"', "int33"),
+    ],
+)
+def test_a_faulty_file_is_refused(cli, text, cause):
+    checked(cli, "classifier.onnxtxt", text).refuses("target.toml", cause)
