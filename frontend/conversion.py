@@ -9,9 +9,10 @@ from typing import Any, get_args
 
 from frontend.loading import Model, load
 from frontend.stored import specialize
-from frontend.target import DtypePolicy, for_default_target, with_declared_dtypes
+from frontend.target import UNSUPPORTED, DtypePolicy, for_default_target, with_declared_dtypes
 from ir import Graph
 from ir.formats import stored
+from ir.passes.fold_away import fold_away
 from opsets.engine.model import Shapes, translate_model
 from opsets.engine.registry import Translators
 from opsets.errors import UnsupportedError
@@ -51,4 +52,6 @@ def convert(
         if unsupported_dtypes != "reject":
             raise
         raise with_declared_dtypes(error, proto) from error.__cause__
-    return graph if unsupported_dtypes == "keep" else for_default_target(graph, unsupported_dtypes)
+    if unsupported_dtypes == "keep":
+        return graph
+    return for_default_target(fold_away(graph, UNSUPPORTED), unsupported_dtypes)

@@ -1,5 +1,6 @@
 """No pass widens a stored tensor, and sizes fold all the same."""
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -97,3 +98,14 @@ def test_a_scalar_folds_and_so_does_what_ends_as_narrow_as_it_began():
     wide = b.widen(b.constant([1, 2], np.float16))
     assert wide.constant is None
     assert b.cast(b.mul(wide, 3), np.dtype(np.float16)).constant.tolist() == [3, 6]
+
+
+@pytest.mark.parametrize("columns", [2, 600])
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float64])
+def test_weights_in_a_dtype_that_the_default_target_lacks_are_converted_unless_kept(dtype, columns):
+    w = _random.normal(size=(columns, 2)).astype(dtype)
+    model = model_of("t = Transpose(w) v = Cast<to = 1>(t) y = MatMul(x, v)", 2, columns, w=w)
+    (found,) = constants(frontend.convert(model))
+    np.testing.assert_array_equal(found, w.T.astype(np.float32), strict=True)
+    (kept,) = constants(frontend.convert(model, unsupported_dtypes="keep"))
+    assert kept.itemsize <= w.itemsize
