@@ -16,7 +16,7 @@ from ir.core.errors import OversizedError, TransformError, UnknownRankError
 from ir.core.graph import Node, Value
 from ir.core.op import Composite, Op, as_tuple
 from ir.core.types import Type
-from ir.ops import Reshape
+from ir.ops import Reshape, Sizes
 from ir.passes.counterparts import as_values, require_types
 from ir.passes.ranks import on_fewer_axes
 from ir.passes.target import Target
@@ -61,8 +61,8 @@ class Lowering(StandInBuilder):
     ) -> tuple[Value, ...]:
         node = Node(op, operands, types, self.origin)
         target = self._search.target
-        # A reshape to too many axes is dead once its users have been spelled on fewer.
-        if not (target.has_op(node) if isinstance(op, Reshape) else target.accepts(node)):
+        # With too many axes, these are dead once their users have been spelled on fewer.
+        if not (target.has_op(node) if isinstance(op, Reshape | Sizes) else target.accepts(node)):
             for fallback in self._fallbacks(node):
                 if (results := self._attempt(fallback, node)) is not None:
                     return results
