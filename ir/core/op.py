@@ -55,6 +55,12 @@ class Op:
     Each is written as ``decompose`` is, and gives None where it does not apply.
     """
 
+    forms: ClassVar[tuple[Callable[..., Any], ...]] = ()
+    """Fallbacks that end in a plainer form of the op itself, for a target that has it under a test.
+
+    As few are applied as will do, in this order.
+    """
+
     def __init_subclass__(cls) -> None:
         if "name" not in cls.__dict__:
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()

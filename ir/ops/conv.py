@@ -7,52 +7,33 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from attrs import frozen
 
 from ir.core import dims
 from ir.core.dims import Size
 from ir.core.dtypes import FLOATS, NUMBERS, Array
 from ir.core.emitter import Emitter
-from ir.core.errors import OversizedError, TypingError
+from ir.core.errors import TypingError
 from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import Shape, TensorType, Type
-from ir.ops.batching import batch_first_operand
+from ir.ops.fallbacks import windows
 from ir.ops.matmul import exactly
-from ir.ops.rules import FEW_AXES, common_dtype, element_count, require_shape
-from ir.ops.windows import Sliding, blocks, covered_length, overlap_add, per_channel, region, trim
+from ir.ops.rules import common_dtype, element_count, require_shape
+from ir.ops.windows import (
+    Grouped,
+    blocks,
+    covered_length,
+    overlap_add,
+    per_channel,
+    region,
+    trim,
+)
 
 _SCRATCH = 1 << 20
 """The most elements that a kernel unfolds for one matrix product."""
 
 _CACHED = 1 << 15
 """How many elements stay in the cache between one tap and the next."""
-
-
-@frozen(kw_only=True)
-class Grouped(Sliding):
-    """A sliding op whose channels fall into groups that do not mix."""
-
-    groups: int = 1
-
-    def per_group(self, b: Emitter, channels: Size, what: str) -> Size:
-        if self.groups < 1:
-            raise TypingError(f"there must be at least one group, not {self.groups}")
-        reason = f"{channels} {what} channels must divide into {self.groups} groups"
-        b.require(dims.equal(channels % self.groups, 0), reason)
-        return channels // self.groups
-
-    def check_geometry(self, b: Emitter, x: Value, sizes: Sequence[Size]) -> None:
-        if x.rank > FEW_AXES:  # windows double the axes
-            raise OversizedError(f"{x.rank} axes are too many to convolve; the most is {FEW_AXES}")
-        super().check_geometry(b, x, sizes)
-
-    def split(self, x: Array, axis: int) -> Array:
-        """A view with the groups on an axis of their own."""
-        channels = self.groups, x.shape[axis] // self.groups
-        return x.reshape(*x.shape[:axis], *channels, *x.shape[axis + 1 :])
-
-    batch = batch_first_operand
 
 
 class Conv(Grouped):
@@ -113,6 +94,12 @@ class Conv(Grouped):
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 2 * element_count(results[0]) * dims.product(operands[1].shape[1:])
+
+    forms = (
+        *(windows.bias_after, windows.padded_first, windows.phases_as_batch),
+        *(windows.with_unit_axis, windows.group_by_group),
+    )
+    fallbacks = (windows.conv_by_matmul,)
 
 
 class ConvTranspose(Grouped, Composite):

@@ -13,6 +13,7 @@ from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_elementwise
+from ir.ops.fallbacks.bits import reinterpreted
 
 
 @frozen
@@ -88,3 +89,8 @@ class Bitcast(Op):
         return x if x.dtype == self.dtype else None
 
     batch = batch_elementwise
+
+    def by_arithmetic(self, b: Emitter, x: Value) -> Value:
+        return reinterpreted(b, x, self.dtype)
+
+    fallbacks = (by_arithmetic,)

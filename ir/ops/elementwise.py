@@ -17,6 +17,7 @@ from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_elementwise
+from ir.ops.fallbacks import arithmetic, bits, functions
 from ir.ops.joining import broadcast_cases
 from ir.ops.rules import broadcast_shapes, common_dtype, element_count
 
@@ -60,24 +61,28 @@ class Neg(Elementwise):
     """``-x``, of floats or integers. Unsigned integers wrap around."""
 
     accepts, function, formula = NUMBERS, np.negative, operator.neg
+    fallbacks = (arithmetic.neg_by_product, arithmetic.neg_by_difference)
 
 
 class Abs(Elementwise):
     """``|x|``, of floats or integers. The least signed integer stays as it is."""
 
     accepts, function, formula = NUMBERS, np.abs, lambda x: dims.maximum(x, -x)
+    fallbacks = (arithmetic.abs_by_selection,)
 
 
 class Floor(Elementwise):
     """Round floats down. The result is a float."""
 
     function = np.floor
+    fallbacks = (arithmetic.floor_by_round,)
 
 
 class Round(Elementwise):
     """Round floats to the nearest whole float; a tie goes to the even one."""
 
     function = np.rint
+    fallbacks = (arithmetic.round_by_floor,)
 
 
 class Sqrt(Elementwise):
@@ -96,6 +101,7 @@ class Expm1(Elementwise):
     """``e ** x - 1``, of floats, accurate near 0."""
 
     function = np.expm1
+    fallbacks = (functions.expm1_by_exp,)
 
 
 class Log(Elementwise):
@@ -108,6 +114,7 @@ class Log1p(Elementwise):
     """``log(1 + x)``, of floats, accurate near 0."""
 
     function = np.log1p
+    fallbacks = (functions.log1p_by_log,)
 
 
 class Sin(Elementwise):
@@ -126,10 +133,13 @@ class Tanh(Elementwise):
     """The hyperbolic tangent of floats."""
 
     function = np.tanh
+    fallbacks = (functions.tanh_by_expm1,)
 
 
 class Erf(Elementwise):
     """The error function of floats."""
+
+    fallbacks = (functions.erf_by_polynomials,)
 
     def evaluate(self, x: Array) -> Any:
         from scipy import special
@@ -155,6 +165,7 @@ class Not(_Bitwise):
     """Negate bools, or flip every bit of integers."""
 
     function = np.invert
+    fallbacks = (bits.not_by_arithmetic, bits.not_by_xor)
 
     def simplify(self, b: Emitter, x: Value) -> Value | None:
         # The builder can follow an equality, but not the bits of an integer.
@@ -165,18 +176,21 @@ class And(_Bitwise):
     """Logical and of bools, or bitwise and of integers."""
 
     function, formula = np.bitwise_and, dims.minimum
+    fallbacks = (bits.and_by_arithmetic, bits.and_by_or)
 
 
 class Or(_Bitwise):
     """Logical or of bools, or bitwise or of integers."""
 
     function, formula = np.bitwise_or, dims.maximum
+    fallbacks = (bits.or_by_arithmetic, bits.or_by_and)
 
 
 class Xor(_Bitwise):
     """Exclusive or of bools, or of the bits of integers."""
 
     function, formula = np.bitwise_xor, lambda x, y: 1 - dims.indicator(dims.equal(x, y))
+    fallbacks = (bits.xor_by_and,)
 
 
 class Shl(Elementwise):
@@ -186,6 +200,7 @@ class Shl(Elementwise):
     """
 
     accepts, function = INTEGERS, np.left_shift
+    fallbacks = (bits.shl_by_product,)
 
 
 class Shr(Elementwise):
@@ -195,18 +210,21 @@ class Shr(Elementwise):
     """
 
     accepts, function = INTEGERS, np.right_shift
+    fallbacks = (bits.shr_by_quotient,)
 
 
 class Add(Elementwise):
     """``x + y``, of floats or integers. Integers wrap around, here and in all arithmetic."""
 
     accepts, function, formula = NUMBERS, np.add, operator.add
+    fallbacks = (arithmetic.add_by_negation,)
 
 
 class Sub(Elementwise):
     """``x - y``, of floats or integers."""
 
     accepts, function, formula = NUMBERS, np.subtract, operator.sub
+    fallbacks = (arithmetic.sub_by_negation,)
 
 
 class Mul(Elementwise):
@@ -251,6 +269,7 @@ class Rem(Division):
     """
 
     accepts, function = NUMBERS, _remainder
+    fallbacks = (arithmetic.rem_by_quotient,)
 
     @staticmethod
     def formula(x: Size, y: Size) -> Size | None:
@@ -265,6 +284,11 @@ class Pow(Elementwise):
     """
 
     accepts = NUMBERS
+    fallbacks = (
+        arithmetic.pow_by_products,
+        arithmetic.pow_by_squaring,
+        arithmetic.pow_by_logarithm,
+    )
 
     def evaluate(self, x: Array, y: Array) -> Any:
         if x.dtype in FLOATS:
@@ -281,18 +305,21 @@ class Atan2(Elementwise):
     """C's ``atan2(x, y)``, of floats: the angle of the point ``(y, x)``, from -pi to pi."""
 
     function = np.arctan2
+    fallbacks = (functions.atan2_by_atan, functions.atan2_by_polynomial)
 
 
 class Max(Elementwise):
     """The greater of two floats, integers or bools; NaN if either is."""
 
     accepts, function, formula = _ORDERED, np.maximum, dims.maximum
+    fallbacks = (arithmetic.max_by_selection, arithmetic.max_by_min)
 
 
 class Min(Elementwise):
     """The lesser of two floats, integers or bools; NaN if either is."""
 
     accepts, function, formula = _ORDERED, np.minimum, dims.minimum
+    fallbacks = (arithmetic.min_by_selection, arithmetic.min_by_max)
 
 
 class Comparison(Elementwise):
@@ -309,18 +336,21 @@ class Eq(Comparison):
     """``x == y`` as bools, on any dtype, strings included. NaN equals nothing, and -0 equals 0."""
 
     accepts, function, formula = None, np.equal, lambda x, y: dims.indicator(dims.equal(x, y))
+    fallbacks = (arithmetic.eq_by_le,)
 
 
 class Lt(Comparison):
     """``x < y`` as bools, on floats, integers or bools. False if either is NaN."""
 
     function, formula = np.less, lambda x, y: dims.indicator(dims.less(x, y))
+    fallbacks = (arithmetic.lt_by_le,)
 
 
 class Le(Comparison):
     """``x <= y`` as bools, on floats, integers or bools. False if either is NaN."""
 
     function, formula = np.less_equal, lambda x, y: dims.indicator(dims.at_most(x, y))
+    fallbacks = (arithmetic.le_by_lt,)
 
 
 class Select(Elementwise):

@@ -15,10 +15,11 @@ from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, all_shared, batch_elementwise, batch_first_operand
-from ir.ops.conv import Conv, Grouped
+from ir.ops.conv import Conv
 from ir.ops.elementwise import Mul, Sub
 from ir.ops.quantization import BYTES, centred
 from ir.ops.rules import common_dtype, require_shape
+from ir.ops.windows import Grouped
 
 
 class IntegerConv(Grouped, Composite):

@@ -187,6 +187,21 @@ class Slice(_Rearrangement):
 
     batch = batch_along_axes
 
+    def axis_by_axis(self, b: Emitter, x: Value, starts: Value, sizes: Value) -> Value:
+        for cut in zip(self.axes, b.sizes(starts), b.sizes(sizes), self.steps, strict=True):
+            x = b.slice(x, *cut)
+        return x
+
+    def by_gather(self, b: Emitter, x: Value, starts: Value, sizes: Value) -> Value:
+        cuts = zip(self.axes, b.sizes(starts), b.sizes(sizes), self.steps, strict=True)
+        for axis, start, size, step in cuts:
+            if size != 0 and not b.decide(dims.at_most(0, start)):  # gather would wrap around
+                b.require(dims.at_most(0, start * dims.minimum(size, 1)), "a slice starts below 0")
+            x = b.take(x, b.add(b.mul(b.iota(size), step), start), axis)
+        return x
+
+    forms, fallbacks = (axis_by_axis,), (by_gather,)
+
 
 @frozen
 class Reverse(_Rearrangement):
@@ -205,6 +220,13 @@ class Reverse(_Rearrangement):
         return x if all(x.shape[axis] == 1 for axis in self.axes) else None
 
     batch = batch_along_axes
+
+    def by_gather(self, b: Emitter, x: Value) -> Value:
+        for axis in self.axes:
+            x = b.take(x, b.sub(x.shape[axis] - 1, b.iota(x.shape[axis])), axis)
+        return x
+
+    fallbacks = (by_gather,)
 
 
 @frozen
@@ -269,6 +291,17 @@ class Pad(Op):
         blank = b.scalar(0, x.value.dtype)
         padded = batch_padding(self, b, x.apart(b, x.axis or 0), margins, blank)
         return batch_elementwise(Select(), b, Batched(inside, x.count), padded, fill)
+
+    def by_concat(self, b: Emitter, x: Value, fill: Value, before: Value, after: Value) -> Value:
+        for axis, margins in enumerate(zip(b.sizes(before), b.sizes(after), strict=True)):
+            front, back = (
+                [b.broadcast(fill, replaced(x.shape, axis, size))] if size != 0 else []
+                for size in margins
+            )
+            x = b.concat([*front, x, *back], axis)
+        return x
+
+    fallbacks = (by_concat,)
 
 
 def padded_shape(b: Emitter, x: Value, before: Value, after: Value) -> Shape:

@@ -13,9 +13,10 @@ from ir.core.dims import Size
 from ir.core.dtypes import FLOAT32, FLOAT64, INT64, INTEGERS, NUMBERS, Array
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
-from ir.core.op import Op
+from ir.core.op import Op, exact
 from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import Batched, batch_elementwise
+from ir.ops.control import scan
 from ir.ops.rules import broadcast_shapes, common_dtype, element_count, require_rank
 
 # Every integer of at most this magnitude is a float of that dtype.
@@ -45,6 +46,34 @@ class Matmul(Op):
             x = x.before_last(b, 1)
             return x.like(b.matmul(x.value, y.value))
         return batch_elementwise(self, b, x, y, core=2)
+
+    @exact
+    def as_rows(self, b: Emitter, x: Value, y: Value) -> Value | None:
+        """A stack that shares ``y`` is one tall matrix."""
+        if any(size != 1 for size in y.shape[:-2]):
+            return None
+        rows = b.reshape(x, [dims.product(x.shape[:-1]), x.shape[-1]])
+        return b.reshape(b.matmul(rows, b.reshape(y, y.shape[-2:])), product_shape(b, x, y))
+
+    @exact
+    def as_one_stack(self, b: Emitter, x: Value, y: Value) -> Value:
+        shape = product_shape(b, x, y)
+        whole = (b.broadcast(v, [*shape[:-2], *v.shape[-2:]]) for v in (x, y))
+        return b.reshape(b.matmul(*(_stack(b, v) for v in whole)), shape)
+
+    @exact
+    def matrix_by_matrix(self, b: Emitter, x: Value, y: Value) -> Value:
+        shape, stacks = product_shape(b, x, y), (_stack(b, x), _stack(b, y))
+        places = (b.reshape(b.iota(dims.product(v.shape[:-2])), v.shape[:-2]) for v in (x, y))
+        trips = [b.reshape(b.broadcast(p, shape[:-2]), [dims.product(shape[:-2])]) for p in places]
+        (products,) = scan(b, lambda b, *at: b.matmul(*map(b.gather, stacks, at)), [], trips)
+        return b.reshape(products, shape)
+
+    forms = (as_rows, as_one_stack, matrix_by_matrix)
+
+
+def _stack(b: Emitter, x: Value) -> Value:
+    return b.reshape(x, [dims.product(x.shape[:-2]), *x.shape[-2:]])
 
 
 def product(x: Array, y: Array) -> Any:

@@ -18,6 +18,7 @@ from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_first_operand
+from ir.ops.fallbacks import windows
 from ir.ops.rules import at, common_dtype, element_count
 from ir.ops.windows import Sliding, blocks
 
@@ -84,6 +85,14 @@ class ReduceWindow(_Pool):
             combine(result, taps[..., tap], out=result)
         return result
 
+    def padded_first(self, b: Emitter, x: Value) -> Value | None:
+        return windows.padded_first(self, b, x, fill=self.combiner.identity(x.dtype))
+
+    def axis_by_axis(self, b: Emitter, x: Value) -> Value:
+        return windows.pooled(b, self, self.combiner, self.sizes, x)
+
+    forms, fallbacks = (padded_first, windows.with_unit_axis), (axis_by_axis,)
+
 
 class MaxPool(_Pool, Composite):
     """The greatest element of each window, placed as in ``reduce_window``; padding never wins."""
@@ -93,6 +102,8 @@ class MaxPool(_Pool, Composite):
 
     def decompose(self, b: Emitter, x: Value) -> Value:
         return b.emit(self._reduction(MAX), x)
+
+    forms = (windows.with_unit_axis,)
 
 
 @frozen(kw_only=True)
@@ -126,3 +137,5 @@ class AvgPool(_Pool, Composite):
         if self._counts_every_tap:
             return b.div(b.emit(add_up, x), math.prod(self.sizes))
         return b.div(b.emit(add_up, x), b.emit(add_up, b.full([1, 1, *x.shape[2:]], 1, x.dtype)))
+
+    forms = (windows.with_unit_axis,)

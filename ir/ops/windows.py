@@ -14,11 +14,12 @@ from ir.core.combiner import MAX, SUM
 from ir.core.dims import Size
 from ir.core.dtypes import Array
 from ir.core.emitter import Emitter
-from ir.core.errors import TypingError
+from ir.core.errors import OversizedError, TypingError
 from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import Shape, spell_shape
-from ir.ops.rules import require_rank
+from ir.ops.batching import batch_first_operand
+from ir.ops.rules import FEW_AXES, require_rank
 
 
 def extent(size: Size, dilation: int) -> Size:
@@ -98,6 +99,32 @@ class Sliding(Op):
         ]
         shape = (*x.shape[:2], *sizes, *counts)
         return np.lib.stride_tricks.as_strided(x, shape, (*x.strides[:2], *strides))
+
+
+@frozen(kw_only=True)
+class Grouped(Sliding):
+    """A sliding op whose channels fall into groups that do not mix."""
+
+    groups: int = 1
+
+    def per_group(self, b: Emitter, channels: Size, what: str) -> Size:
+        if self.groups < 1:
+            raise TypingError(f"there must be at least one group, not {self.groups}")
+        reason = f"{channels} {what} channels must divide into {self.groups} groups"
+        b.require(dims.equal(channels % self.groups, 0), reason)
+        return channels // self.groups
+
+    def check_geometry(self, b: Emitter, x: Value, sizes: Sequence[Size]) -> None:
+        if x.rank > FEW_AXES:  # windows double the axes
+            raise OversizedError(f"{x.rank} axes are too many to convolve; the most is {FEW_AXES}")
+        super().check_geometry(b, x, sizes)
+
+    def split(self, x: Array, axis: int) -> Array:
+        """A view with the groups on an axis of their own."""
+        channels = self.groups, x.shape[axis] // self.groups
+        return x.reshape(*x.shape[:axis], *channels, *x.shape[axis + 1 :])
+
+    batch = batch_first_operand
 
 
 def region(starts: Sequence[int], lengths: Sequence[int]) -> tuple[Any, ...]:
