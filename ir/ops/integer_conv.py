@@ -57,7 +57,7 @@ class IntegerConv(Grouped, Composite):
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return self._conv.flops(operands, results)
 
-    def batch(self, b: Emitter, *operands: Batched) -> Any:  # type: ignore[override]
+    def batch(self, b: Emitter, *operands: Batched) -> Any:
         x, w, x_zero, w_zero = operands
         if x_zero.shared or not all_shared(w, w_zero):
             return batch_first_operand(self, b, *operands)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import Any, TypeAlias, cast
 
 from attrs import define, field
@@ -14,7 +15,7 @@ from ir.core.dtypes import NARROW_FLOATS, DType
 from ir.core.emitter import Emitter
 from ir.core.errors import OversizedError, TransformError, UnknownRankError
 from ir.core.graph import Node, Value
-from ir.core.op import Composite, Op, as_tuple
+from ir.core.op import Composite, Op, as_tuple, exact
 from ir.core.types import Type
 from ir.ops import Reshape, Sizes
 from ir.passes.counterparts import as_values, require_types
@@ -40,6 +41,8 @@ class Search:
     """Spellings that a caller knows, which are tried before an op's own."""
     trying: set[Hashable] = field(factory=set)
     """The fallbacks under way. None is tried within itself, so they may refer to each other."""
+    forms: dict[type[Op], Sequence[Spelling]] = field(factory=dict)
+    """For an op that is being put in another form, the steps that are still to come."""
     depth: int = 0
 
 
@@ -66,7 +69,7 @@ class Lowering(StandInBuilder):
             for fallback in self._fallbacks(node):
                 if (results := self._attempt(fallback, node)) is not None:
                     return results
-            if isinstance(op, Composite):
+            if isinstance(op, Composite) and type(op) not in self._search.forms:
                 return self._decomposed(op, node)
             if self._search.trying and not op.subgraphs:
                 raise _DeadEndError
@@ -75,10 +78,16 @@ class Lowering(StandInBuilder):
     def _fallbacks(self, node: Node) -> Iterator[Spelling]:
         if self._search.target.ranks_lacked(node):
             yield from on_fewer_axes(node.op)
+        if (steps := self._search.forms.get(type(node.op))) is not None:
+            yield from [_in_steps(steps)] if steps else []
+            return
         yield from self._search.preferred.get(type(node.op), ())
         is_narrow = any(value.dtype in NARROW_FLOATS for value in node.inputs)
         if node.op.widens and is_narrow and node.op.name in self._search.target.ops:
             yield _in_float32
+        forms = node.op.forms if node.op.name in self._search.target.ops else ()
+        for count in range(len(forms)):
+            yield from map(_in_steps, combinations(forms, count + 1))
         yield from node.op.fallbacks
 
     def _attempt(self, fallback: Spelling, node: Node) -> tuple[Value, ...] | None:
@@ -102,6 +111,20 @@ class Lowering(StandInBuilder):
             return expand(self, op, node.inputs, [value.type for value in node.outputs])
         finally:
             self._search.depth -= 1
+
+
+def _in_steps(steps: Sequence[Spelling]) -> Spelling:
+    """The first of some forms, within which the op may take only the next."""
+
+    def spelling(op: Op, b: Lowering, *operands: Value) -> Any:
+        outer = b._search.forms
+        b._search.forms = outer | {type(op): steps[1:]}
+        try:
+            return steps[0](op, b, *operands)
+        finally:
+            b._search.forms = outer
+
+    return exact(spelling) if getattr(steps[0], "is_exact", False) else spelling
 
 
 def _in_float32(op: Op, b: Emitter, *operands: Value) -> tuple[Value, ...]:
