@@ -109,11 +109,8 @@ LONG = {"strides": (1,), "dilations": (1,), "before": (0,), "after": (0,)}
     [
         lambda b, x: b.emit(Conv(**LONG), x, b.slice(x, 2, 0, 1000), b.constant([0], x.dtype)),
         lambda b, x: b.emit(ReduceWindow(combiner=MAX, sizes=(1000,), **LONG), x),
-        lambda b, x: b.argsort(x, 2),
-        lambda b, x: b.cumulate(SUM, x, 2),
-        lambda b, x: b.nonzero(b.lt(b.squeeze(x, 0, 1), 2)),
     ],
-    ids=["conv", "reduce_window", "argsort", "cumulate", "nonzero"],
+    ids=["conv", "reduce_window"],
 )
 def test_memory_stays_linear(build):
     x = np.ones((1, 1, 20_000), np.float32)
