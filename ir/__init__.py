@@ -27,6 +27,7 @@ from ir.passes.target import Target
 from ir.passes.verifier import rewrite, verify
 from ir.runtime.executor import Executor
 from ir.runtime.interpreter import run
+from ir.runtime.tracer import Tracer
 
 __all__ = [
     "Batched",
@@ -48,6 +49,7 @@ __all__ = [
     "SequenceType",
     "Target",
     "TensorType",
+    "Tracer",
     "TransformError",
     "Type",
     "TypingError",

@@ -16,7 +16,6 @@ from ir.core.op import Op
 from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched
 from ir.ops.sizes import as_shape, checked_sizes
-from ir.ops.trips import current_trips
 
 
 @frozen
@@ -39,8 +38,8 @@ class RandomUniform(Op):
         known = shape.tensor.static_size is not None
         return TensorType(self.dtype, checked_sizes(b, b.sizes(shape)) if known else None)
 
-    def evaluate(self, shape: Array) -> Any:
-        source = np.random.default_rng() if self.seed is None else _seeded(self.seed)
+    def evaluate(self, shape: Array, trips: tuple[int, ...] = ()) -> Any:
+        source = np.random.default_rng() if self.seed is None else _seeded(self.seed, trips)
         draws = source.uniform(size=as_shape(shape)).astype(self.dtype)
         return np.minimum(draws, 1 - np.finfo(self.dtype).epsneg)
 
@@ -50,7 +49,6 @@ class RandomUniform(Op):
         return Batched(b.emit(self, b.vector([shape.count, *b.sizes(shape.value)])), shape.count, 0)
 
 
-def _seeded(seed: int) -> np.random.RandomState:
+def _seeded(seed: int, trips: tuple[int, ...]) -> np.random.RandomState:
     # NumPy promises that RandomState's stream will never change.
-    trips = current_trips()
     return np.random.RandomState([seed, *trips] if any(trips) else seed)

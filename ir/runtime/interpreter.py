@@ -14,7 +14,7 @@ from ir.ops.containers.prefix import Prefix
 from ir.runtime.feeds import admit
 from ir.runtime.plan.chain import Chain
 from ir.runtime.plan.planner import plan_for
-from ir.runtime.plan.steps import Observer, Timer
+from ir.runtime.plan.steps import Observer, Run, Timer
 
 
 def run(
@@ -72,7 +72,7 @@ def _evaluate(
     arguments, _ = admit(graph, {} if feeds is None else feeds)
     plan = plan_for(graph, optimize)
     with np.errstate(all="ignore"):
-        return plan(arguments, observe, timer)
+        return plan(Run(), arguments, observe, timer)
 
 
 def _shielded(observe: Observer) -> Observer:

@@ -1,9 +1,10 @@
-"""The flat plan: kernels that read and write numbered slots."""
+"""The flat plan: kernels that read and write numbered slots, each freed after its last use."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from time import perf_counter
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -23,8 +24,29 @@ class Fused(Op):
     """Whether the result's axes lie in memory in the same order as the first operand's."""
 
 
+class Run(NamedTuple):
+    """What a run hands down to its subgraphs. Nothing is global, so a traced run is pure."""
+
+    constants: Mapping[str, Any] = {}
+    """A backend's tensors, by name."""
+    key: Any = None
+    keeps: bool = True
+    """Whether what depends on weights alone may be kept for later runs."""
+    trips: tuple[Any, ...] = ()
+    """Which trip each running loop is on, outermost first."""
+
+    def on_trip(self, trip: Any) -> Run:
+        return Run(self.constants, self.key, self.keeps, (*self.trips, trip))
+
+
+class WithRun(NamedTuple):
+    """A kernel that takes the ``Run`` before its operands."""
+
+    kernel: Kernel
+
+
 class Program(NamedTuple):
-    """Nodes in run order. Unlike a graph's, they may hold fused ops."""
+    """Nodes in run order. Constants need not be among them."""
 
     nodes: Sequence[Node]
     inputs: Sequence[Value]
@@ -35,7 +57,7 @@ class Program(NamedTuple):
         return Program(graph.nodes, [*graph.inputs.values()], [*graph.outputs.values()])
 
 
-class Step(NamedTuple):
+class _Step(NamedTuple):
     kernel: Kernel
     operands: tuple[int, ...]
     results: tuple[int, ...]
@@ -46,20 +68,41 @@ class Step(NamedTuple):
 class Plan:
     """Holds no reference to its graph, and no state of a run, so threads can share it."""
 
-    def __init__(self, source: Graph | Program, kernel_for: Callable[[Node], Kernel]) -> None:
-        nodes, inputs, outputs = Program.of(source) if isinstance(source, Graph) else source
-        values = dict.fromkeys([*(value for node in nodes for value in node.outputs), *inputs])
-        slot = {value: index for index, value in enumerate(values)}
-        self._initial = [value.constant for value in values]
+    def __init__(
+        self,
+        program: Program,
+        kernel_for: Callable[[Node], Kernel | WithRun],
+        initial: Callable[[Value], Any] = attrgetter("constant"),
+    ) -> None:
+        nodes, inputs, outputs = program
+        touched = [value for node in nodes for value in (*node.inputs, *node.outputs)]
+        values = dict.fromkeys([*touched, *inputs, *outputs])
+        slot = {value: index for index, value in enumerate(values, 1)}  # the run is in slot 0
+        self._initial = list(map(initial, values))
         self._inputs = [slot[value] for value in inputs]
         self._outputs = [slot[value] for value in outputs]
-        self._sources = {v: slot[v] for v in values if is_source(v.producer)}
-        self._steps = _steps(nodes, slot, set(self._outputs), kernel_for)
+        self._sources = {v: slot[v] for node in nodes if is_source(node) for v in node.outputs}
+        self._steps: list[_Step] = []
+        needed_later = {0, *self._outputs}
+        for node in reversed(nodes):
+            if not is_source(node):
+                operands = tuple([slot[value] for value in node.inputs])
+                results = tuple([slot[value] for value in node.outputs])
+                if isinstance(kernel := kernel_for(node), WithRun):
+                    kernel, operands = kernel.kernel, (0, *operands)
+                frees = tuple({*operands, *results} - needed_later)
+                needed_later.update(operands)
+                self._steps.append(_Step(kernel, operands, results, frees, node))
+        self._steps.reverse()
 
     def __call__(
-        self, arguments: Sequence[Any], observe: Observer | None = None, timer: Timer | None = None
+        self,
+        run: Run,
+        arguments: Sequence[Any],
+        observe: Observer | None = None,
+        timer: Timer | None = None,
     ) -> list[Any]:
-        slots: list[Any] = list(self._initial)
+        slots: list[Any] = [run, *self._initial]
         for index, argument in zip(self._inputs, arguments, strict=True):
             slots[index] = argument
         if observe:
@@ -76,24 +119,7 @@ class Plan:
         return [slots[index] for index in self._outputs]
 
 
-def _steps(
-    nodes: Sequence[Node],
-    slot: Mapping[Value, int],
-    needed_later: set[int],
-    kernel_for: Callable[[Node], Kernel],
-) -> list[Step]:
-    steps = []
-    for node in reversed(nodes):
-        if not is_source(node):
-            operands = tuple(slot[value] for value in node.inputs)
-            results = tuple(slot[value] for value in node.outputs)
-            frees = tuple({*operands, *results} - needed_later)
-            needed_later.update(operands)
-            steps.append(Step(kernel_for(node), operands, results, frees, node))
-    return steps[::-1]
-
-
-def _perform(step: Step, slots: list[Any]) -> None:
+def _perform(step: _Step, slots: list[Any]) -> None:
     try:
         results = step.kernel(*[slots[index] for index in step.operands])
     except Error as error:
@@ -106,7 +132,7 @@ def _perform(step: Step, slots: list[Any]) -> None:
         slots[index] = result
 
 
-def _perform_timed(timer: Timer, step: Step, slots: list[Any]) -> None:
+def _perform_timed(timer: Timer, step: _Step, slots: list[Any]) -> None:
     start = perf_counter()
     _perform(step, slots)
     timer(step.node, perf_counter() - start)

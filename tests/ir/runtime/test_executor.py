@@ -344,3 +344,40 @@ def test_as_backend_runs_a_lone_node():
     backend = frontend.as_backend(lambda graph, _: executor(graph))
     node = helper.make_node("Cast", ["x"], ["y"], to=TensorProto.INT32)
     assert backend.run_node(node, [F([2.5])]).y.tolist() == [2]
+
+
+def test_what_depends_on_weights_alone_is_computed_on_the_first_call_only():
+    calls = []
+    kernels = KERNELS | {"neg": boxed(lambda x: calls.append(x) or -x)}
+    b = ir.Builder()
+    x, w = b.input("x", ir.TensorType(F, [2000])), b.constant(np.full(2000, 2, F))
+    w.name = "w"
+    run, ones = executor(b.finish({"y": b.mul(x, b.neg(w))}), kernels), np.ones(2000, F)
+    assert [run({"x": n * ones})["y"][0] for n in (1, 2)] == [-2, -4]
+    assert len(calls) == 1
+    assert run.apply({"w": Boxed(5 * ones)}, {"x": Boxed(ones)})["y"].inside[0] == -5
+    assert run({"x": ones})["y"][0] == -2
+
+
+def test_a_stand_in_dtype_stays_inside():
+    seen = []
+    kernels = {"neg": boxed(lambda x: seen.append(x.dtype) or -x)}
+    target = ir.Target(kernels.keys(), retype={"int64": "int32"})
+    run = executor("g (int64[N] x) => (y) { y = Neg(x) }", kernels, target=target)
+    np.testing.assert_array_equal(run({"x": [7]})["y"], np.int64([-7]), strict=True)
+    assert seen == [np.int32]
+    with pytest.raises(ir.InputError, match="'x' holds 4294967296, which does not fit int32"):
+        run({"x": [1, 2**32]})
+
+
+def test_a_kernel_is_not_called_where_the_target_refuses_the_node():
+    target = ir.Target({"relu": lambda node: node.inputs[0].rank == 2, "max": True})
+    run = executor(
+        "g (float[2] x) => (y) { y = Relu(x) }", KERNELS | {"relu": broken}, target=target
+    )
+    assert run({"x": F([-1, 1])})["y"].tolist() == [0, 1]
+
+
+def test_a_constant_output_is_not_uploaded():
+    run = executor('g () => (y) <string[1] s = {"a"}> { y = Identity(s) }', upload=broken)
+    assert run()["y"].tolist() == ["a"]
