@@ -105,10 +105,14 @@ def test_empty_axes(operator, version, axes):
     check(operator, version, [x, axes], formula(x, keepdims=True))
 
 
-@pytest.mark.parametrize("axes", [[3], [-4], [1, -2]])
-def test_bad_axes(axes):
+@pytest.mark.parametrize("axes", [[3], [-4]])
+def test_bad_constant_axes(axes):
     with pytest.raises(frontend.InvalidModelError, match=r"'tested' \(ReduceSum-13\): ax"):
         run("ReduceSum", 13, [X, np.int64(axes)], constant=[1])
+
+
+@pytest.mark.parametrize("axes", [[3], [-4], [1, -2]])
+def test_bad_fed_axes(axes):
     with pytest.raises(ir.EvaluationError, match=r"'tested'.*distinct, and in range"):
         run("ReduceSum", 13, [X, np.int64(axes)])
 
