@@ -12,7 +12,7 @@ from ir.core import dims
 from ir.core.dims import Atom, Kind, Size
 from ir.core.dtypes import BOOL, INT64, Array, DType
 from ir.core.emitter import Emitter
-from ir.core.errors import EvaluationError
+from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import VARYING, TensorType, Type
@@ -47,7 +47,14 @@ class Sizes(Op):
     sources: tuple[Source, ...]
 
     def infer(self, b: Emitter, *operands: Value) -> Type:
-        return TensorType(self.dtype, self.shape)
+        type = TensorType(self.dtype, self.shape)
+        if type.static_size != len(self.formulas) or min(self.shape, default=0) < 0:
+            raise TypingError(f"{type} cannot hold {len(self.formulas)} formulas")
+        bound = {source.variable for source in self.sources}
+        for formula in self.formulas:
+            for variable in dims.variables_of(formula) - bound:
+                raise TypingError(f"no source gives the size {variable}")
+        return type
 
     def evaluate(self, *operands: Any) -> Array:
         """Asks little of its operands, so that a backend can pass its own tensors."""

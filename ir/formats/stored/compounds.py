@@ -143,10 +143,12 @@ class Record(Codec):
             cached = isinstance(getattr(self._class, key, None), cached_property)
             if not cached and key not in attrs.fields_dict(self._class):
                 raise MisfitError(f"{key!r} is not an attrs field of {self._class.__name__}")
-        return self._tag | {
-            key: at(key, codec.write, getattr(value, self._fields[key].name), file)
-            for key, codec in self._codecs.items()
-        }
+        json: Json = dict(self._tag)
+        for key, field in self._fields.items():
+            part = getattr(value, field.name)
+            if field.eq or part is not field.default:  # a mere hint is written only if it is set
+                json[key] = at(key, self._codecs[key].write, part, file)
+        return json
 
     def _read(self, json: Json, file: Any) -> Any:
         for key in json:
