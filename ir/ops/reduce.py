@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ir.core import dims
-from ir.core.axes import check_axes
+from ir.core.axes import check_axes, normalize_axes
 from ir.core.combiner import MAX, MIN, SUM, Combiner
 from ir.core.dims import Size
 from ir.core.dtypes import FLOATS, INT64, Array
@@ -27,9 +27,17 @@ def _reduced_shape(
 ) -> Shape | None:
     if shape is None:
         return () if axes is None and not keepdims else None
-    axes = tuple(range(len(shape))) if axes is None else axes
-    check_axes(axes, len(shape))
+    axes = normalize_axes(range(len(shape)) if axes is None else axes, len(shape))
     return tuple(1 if i in axes else d for i, d in enumerate(shape) if keepdims or i not in axes)
+
+
+def _simplified(op: Reduce | Mean, b: Emitter, x: Value) -> Value | None:
+    """A pass may have found the rank since the op was made."""
+    if op.axes and min(op.axes) < 0 and x.type.shape is not None:
+        return b.emit(evolve(op, axes=tuple(sorted(normalize_axes(op.axes, x.rank)))), x)
+    if op.axes is None and x.type.shape is not None:
+        return b.emit(evolve(op, axes=tuple(range(x.rank))), x)
+    return x if op.axes == () else None
 
 
 def combine(combiner: Combiner, x: Array, axes: tuple[int, ...] | None, keepdims: bool) -> Array:
@@ -75,7 +83,7 @@ class Reduce(Op):
         return combine(self.combiner, x, self.axes, self.keepdims)
 
     def simplify(self, b: Emitter, x: Value) -> Value | None:
-        return x if self.axes == () else None
+        return _simplified(self, b, x)
 
     def follow(self, x: Array) -> Any:
         if x.size == 0:
@@ -111,7 +119,7 @@ class Mean(Composite):
         return sums / (x.size // max(sums.size, 1))
 
     def simplify(self, b: Emitter, x: Value) -> Value | None:
-        return x if self.axes == () else None
+        return _simplified(self, b, x)
 
     def decompose(self, b: Emitter, x: Value) -> Value:
         sums = b.reduce(SUM, x, self.axes, self.keepdims)

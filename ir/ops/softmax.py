@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
-from ir.core.axes import check_axes
+from ir.core.axes import normalize_axis
 from ir.core.combiner import MAX, SUM
 from ir.core.dims import Size
 from ir.core.dtypes import FLOATS, Array
@@ -31,8 +31,14 @@ class _Exponential(Composite):
 
     def infer(self, b: Emitter, x: Value) -> Type:
         if x.type.shape is not None:
-            check_axes([self.axis], x.rank)
+            normalize_axis(self.axis, x.rank)
         return TensorType(common_dtype(x, among=FLOATS), x.tensor.shape)
+
+    def simplify(self, b: Emitter, x: Value) -> Value | None:
+        """A pass may have found the rank since."""
+        if self.axis >= 0 or x.type.shape is None:
+            return None
+        return b.emit(evolve(self, axis=self.axis + x.rank), x)
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return 5 * element_count(operands[0])

@@ -13,7 +13,7 @@ import numpy as np
 from attrs import frozen
 
 from ir.core import dims
-from ir.core.axes import check_axes
+from ir.core.axes import normalize_axis
 from ir.core.dims import Size
 from ir.core.dtypes import INT64, Array, DType
 from ir.core.emitter import Emitter
@@ -204,7 +204,7 @@ class SequenceJoin(Op):
         if type.length == 0:
             b.require(dims.less(0, 0), _NOTHING_TO_JOIN)
         if shape is not None:
-            check_axes([axis], len(shape) + self.stack)
+            normalize_axis(axis, len(shape) + self.stack)
             return TensorType(type.dtype, self._joined(shape, type.length))
         cases = [
             RankCase(case.truth, self._joined(case.shape, type.length))
@@ -226,6 +226,9 @@ class SequenceJoin(Op):
         return np.stack(arrays, self.axis) if self.stack else np.concatenate(arrays, self.axis)
 
     def simplify(self, b: Emitter, sequence: Value) -> Value | None:
+        shape = sequence_type(sequence).element.shape
+        if self.axis < 0 and shape is not None:  # a pass has found the rank since
+            return b.emit(SequenceJoin(self.axis + len(shape) + self.stack, self.stack), sequence)
         items = _known_items(b, sequence)
         if not items or any(item.type.shape is None for item in items):
             return None

@@ -27,8 +27,8 @@ from ir.ops.sizes import ShapeOf, Sizes
 
 Work: TypeAlias = Callable[[Emitter, Sequence[Value]], Sequence[Value]]
 
-_MOST_COMBINATIONS = 16
-"""Once an op has this many branches, its other operands keep their unknown rank."""
+_MOST_COMBINATIONS = 8
+"""Once an op has more branches, its other operands keep their unknown rank."""
 _LONGEST_SHAPE = 64
 
 
