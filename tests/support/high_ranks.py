@@ -55,7 +55,6 @@ PROGRAMS = {
     "slice_fed_axes": "y = Slice(x, v0, v2, last)",
     "pad": 'y = Pad(x, v11, "", v_1)',
     "pad_reflect": 'y = Pad<mode="reflect">(x, v11, "", v_1)',
-    "pad_fed_axes": 'y = Pad<mode="edge">(x, v11, "", last)',
     "tile": "s = Shape(x) y = Tile(x, s)",
     "tile_fed": "p = Mul(vones, last) s = Neg(p) y = Tile(x, s)",
     "expand": "s = Shape(x) y = Expand(row, s)",

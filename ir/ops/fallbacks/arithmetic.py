@@ -93,7 +93,7 @@ def pow_by_squaring(op: Op, b: Emitter, x: Value, y: Value) -> Value | None:
         return None
     steps = 8 * y.dtype.itemsize
     if y.constant is not None:
-        steps = max((abs(int(count)) for count in y.constant.flat), default=0).bit_length()
+        steps = max((abs(int(count)) for count in y.constant.ravel()), default=0).bit_length()
     base, power = in_bytes(b, x), in_bytes(b, y)
     result, square, rest = b.add(b.mul(base, b.mul(power, 0)), 1), base, power
     for _ in range(steps):
