@@ -4,17 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 from ir.core.emitter import Emitter
 from ir.core.graph import Graph, Value
 from ir.core.op import Op
-
-
-class Runner(Protocol):
-    """Runs a subgraph on positional arguments."""
-
-    def __call__(self, graph: Graph, arguments: Sequence[Any], /) -> Sequence[Any]: ...
 
 
 class Inliner(Protocol):
@@ -24,7 +18,7 @@ class Inliner(Protocol):
 
 
 class ControlFlow(Op):
-    """An op with closed subgraphs. Its kernel takes a ``Runner`` before the operands."""
+    """An op with closed subgraphs. It has no kernel: the runtime runs it."""
 
     @cached_property
     def pure(self) -> bool:  # type: ignore[override]

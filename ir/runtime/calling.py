@@ -32,11 +32,12 @@ def bind(node: Node, kernel: Callable[..., Any], tracer: Tracer, site: int) -> K
 
     def call(run: Run, *operands: Any) -> Sequence[Any]:
         given = attributes
-        for position in op.size_operands:
-            if not isinstance(op, Slice) or position != 1:
-                _check_sizes(as_tuple(operands[position]))
         if isinstance(op, Slice):
+            _check_sizes(operands[2])
             _check_slice(op, place, tracer, *operands)
+        else:
+            for position in op.size_operands:
+                _check_sizes(as_tuple(operands[position]))
         if isinstance(op, RandomUniform):
             given = {**attributes, "seed": tracer.seed(op.seed, run.key, site, run.trips)}
         return _checked(node, kernel(*operands, **given))
@@ -56,8 +57,8 @@ def _check_slice(
     for axis, start, size, step in zip(op.axes, starts, sizes, op.steps, strict=True):
         last, length = start + (size - 1) * step, x.shape[axis]
         known = {"start": start, "last": last, "size": size, "length": length}
-        truth = evaluate(_IN_RANGE, known, tracer)
-        if not may_hold(truth, tracer, f"{place}: the slice is outside axis {axis}"):
+        truth = evaluate(_IN_RANGE, known, tracer.compute)
+        if not may_hold(truth, tracer, lambda: f"{place}: the slice is out of range"):
             raise EvaluationError(
                 f"elements {start} to {last} are outside axis {axis}, of size {length}"
             )

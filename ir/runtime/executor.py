@@ -9,26 +9,23 @@ from typing import Any, cast
 import numpy as np
 from attrs import evolve
 
-from ir.core import dims, dtypes
+from ir.core import dtypes
 from ir.core.dtypes import FLOATS, INT64, NARROW_FLOATS, Array
 from ir.core.errors import EvaluationError, InputError, MissingOpsError
 from ir.core.graph import Graph, Node, Value
 from ir.core.op import Input
-from ir.core.types import VARYING, OptionalType, TensorType
 from ir.ops import While
 from ir.ops.structural import STRUCTURAL
 from ir.passes.legalize import decompose, legalize
 from ir.passes.target import Target
 from ir.runtime import calling
 from ir.runtime.control import Subroutine
-from ir.runtime.feeds import admit
+from ir.runtime.feeds import check_feeds
 from ir.runtime.hoisting import Hoisting, Staged
 from ir.runtime.placement import Placement, as_is, blaming, each_tensor
 from ir.runtime.plan.steps import Plan, Program, Run, WithRun, is_source
 from ir.runtime.structure import Structure, borrowed_kernels
-from ir.runtime.tracer import Tracer, evaluate, may_hold
-
-_SAME = dims.indicator(dims.equal(dims.element("one"), dims.element("other")))
+from ir.runtime.tracer import Tracer
 
 
 class Executor:
@@ -66,10 +63,6 @@ class Executor:
         self._to_host = list(map(place.to_host, self.graph.outputs.values()))
         self._operands = dict(place.constants)  # a call hands out the others from the host
         self._to_backend = list(map(place.to_backend, self.graph.outputs.values()))
-        self._constraints = [
-            (dims.indicator(c.condition), f"{c.origin or 'the model'} requires {c} ({c.reason})")
-            for c in self.graph.constraints
-        ]
         self._defaults = {
             name: default
             for name, value in self.graph.inputs.items()
@@ -88,14 +81,15 @@ class Executor:
 
     def __call__(self, feeds: Mapping[str, Any] | None = None) -> dict[str, Any]:
         feeds = {} if feeds is None else feeds
-        arrays, _ = admit(self._model, feeds)
+        arrays = check_feeds(self._model, feeds)
         constants, defaults = self._uploaded
         arguments = [
             defaults[name] if name in defaults and name not in feeds else self._upload(name, feed)
             for name, feed in zip(self.graph.inputs, arrays, strict=True)
         ]
         if self._model is not self.graph:  # retyping may have added constraints
-            self._check_shapes(arguments)
+            uploaded = dict(zip(self.graph.inputs, arguments, strict=True))
+            check_feeds(self.graph, uploaded, self._placement.tracer)
         run, outputs = Run(constants), {}
         results = zip(self.graph.outputs, self._to_host, self._run(run, arguments), strict=True)
         for name, read, held in results:
@@ -121,20 +115,9 @@ class Executor:
         for name in known:
             if name not in constants:
                 constants[name] = self._upload_constant(known[name])
-        for name in inputs:
-            if name not in self.graph.inputs:
-                raise InputError(
-                    f"there is no input {name!r}; the inputs are {[*self.graph.inputs]}"
-                )
-        arguments = []
-        for name, value in self.graph.inputs.items():
-            if name not in inputs and name in self._defaults:
-                arguments.append(self._upload(name, self._defaults[name]))
-            elif name in inputs or isinstance(value.type, OptionalType):
-                arguments.append(inputs.get(name))
-            else:
-                raise InputError(f"input {name!r} ({value.type}) is missing")
-        self._check_shapes(arguments)
+        left_out = [name for name in self._defaults if name not in inputs]
+        defaults = {name: self._upload(name, self._defaults[name]) for name in left_out}
+        arguments = check_feeds(self.graph, {**defaults, **inputs}, self._placement.tracer)
         run = Run(constants, key, False)
         results = self._run(run, arguments)
         ports = zip(self.graph.outputs.items(), self._to_backend, results, strict=True)
@@ -142,33 +125,6 @@ class Executor:
             name: each_tensor(lambda x: x, value.type, read(run, held))
             for (name, value), read, held in ports
         }
-
-    def _check_shapes(self, arguments: Sequence[Any]) -> None:
-        tracer = self._placement.tracer
-        sizes: dict[str, Any] = {}
-        for (name, value), tensor in zip(self.graph.inputs.items(), arguments, strict=True):
-            if not isinstance(value.type, TensorType):
-                continue
-            if found := calling.misfit(tensor, value):
-                raise InputError(f"input {name!r} must be {value.type}, but it has {found}")
-            for axis, size in enumerate(value.type.shape or ()):
-                atom, own = dims.as_atom(size), tensor.shape[axis]
-                if atom and not atom.args and size != VARYING:
-                    if atom.name not in sizes:
-                        sizes[atom.name] = own
-                        continue
-                    expected, spelled = sizes[atom.name], atom.name
-                elif isinstance(size, int):
-                    expected, spelled = size, str(size)
-                else:
-                    continue
-                message = f"axis {axis} of input {name!r} must be {spelled}"
-                same = evaluate(_SAME, {"one": expected, "other": own}, tracer)
-                if not may_hold(same, tracer, message):
-                    raise InputError(f"{message}, which is {expected}, but it is {own}")
-        for truth, message in self._constraints:
-            if not may_hold(evaluate(truth, sizes, tracer), tracer, message):
-                raise InputError(f"{message}, but the sizes are {sizes}")
 
     @cached_property
     def _uploaded(self) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,16 +1,17 @@
-"""Checking feeds at the door, before any op runs."""
+"""Checking feeds before any op runs."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ir.core import dims, dtypes
+from ir.core.dims.conditions import Relation
 from ir.core.dtypes import Array
 from ir.core.errors import Hint, InputError, Option
-from ir.core.graph import Graph
+from ir.core.graph import Constraint, Graph
 from ir.core.op import Input, read_only
 from ir.core.types import (
     VARYING,
@@ -21,81 +22,106 @@ from ir.core.types import (
     Type,
     spell_shape,
 )
+from ir.runtime.tracer import Tracer, evaluate, may_hold
 
 _NAME_APART = Hint("If the two may differ, name them apart with {}.", (Option("shapes"),))
 
 
-def admit(graph: Graph, feeds: Mapping[str, Any]) -> tuple[list[Any], dict[str, int]]:
-    """The graph's arguments in order, as read-only views, and the size of each input symbol."""
+_SIDES = dims.element("left"), dims.element("right")
+_TRUTHS = {r: dims.indicator(dims.Condition(_SIDES[0], r, _SIDES[1])) for r in Relation}
+
+
+def check_feeds(graph: Graph, feeds: Mapping[str, Any], tracer: Tracer | None = None) -> list[Any]:
+    """The graph's arguments in order: read-only arrays or, with a tracer, the backend's tensors."""
     if not isinstance(feeds, Mapping):
         raise InputError(f"feeds must be a dict by input name, not a {type(feeds).__name__}")
     if unknown := [name for name in feeds if name not in graph.inputs]:
         raise InputError(f"there is no input {unknown[0]!r}; the inputs are {list(graph.inputs)}")
-    door = _Door()
+    checker = _Checker(tracer)
     arguments = []
     for name, value in graph.inputs.items():
         op = value.producer.op
         default = op.default if isinstance(op, Input) else None
         if name not in feeds and default is None and not isinstance(value.type, OptionalType):
             raise InputError(f"input {name!r} ({value.type}) is missing")
-        arguments.append(door.admit(f"input {name!r}", value.type, feeds.get(name, default)))
+        arguments.append(checker.check(f"input {name!r}", value.type, feeds.get(name, default)))
     for constraint in graph.constraints:
-        if not constraint.condition.holds(door.sizes):
-            found = ", ".join(map(door.explain, sorted(constraint.condition.symbols)))
-            demander = constraint.origin or "the model"
-            raise InputError(f"{demander} requires {constraint} ({constraint.reason}), but {found}")
-    return arguments, door.sizes
+        checker.require(constraint)
+    return arguments
 
 
-class _Door:
-    def __init__(self) -> None:
-        self.sizes: dict[str, int] = {}
+class _Checker:
+    def __init__(self, tracer: Tracer | None) -> None:
+        self._takes_arrays, self._tracer = tracer is None, tracer or Tracer()
+        self._sizes: dict[str, Any] = {}
         self._given_by: dict[str, str] = {}
 
-    def explain(self, symbol: str) -> str:
-        return f"{symbol} is {self.sizes[symbol]} in {self._given_by[symbol]}"
+    def require(self, constraint: Constraint) -> None:
+        def demand() -> str:
+            return f"{constraint.origin or 'the model'} requires {constraint} ({constraint.reason})"
 
-    def admit(self, what: str, type: Type, feed: Any) -> Any:
+        condition = constraint.condition
+        left = evaluate(condition.left, self._sizes, self._tracer.compute)
+        right = evaluate(condition.right, self._sizes, self._tracer.compute)
+        if not self._holds(left, condition.relation, right, demand):
+            found = ", ".join(map(self._explain, sorted(condition.symbols)))
+            raise InputError(f"{demand()}, but {found}")
+
+    def _holds(self, left: Any, relation: Relation, right: Any, demand: Callable[[], str]) -> bool:
+        if isinstance(left, int) and isinstance(right, int) and relation is Relation.EQUAL:
+            return left == right
+        sides = {"left": left, "right": right}
+        truth = evaluate(_TRUTHS[relation], sides, self._tracer.compute)
+        return may_hold(truth, self._tracer, demand)
+
+    def _explain(self, symbol: str) -> str:
+        return f"{symbol} is {self._sizes[symbol]} in {self._given_by[symbol]}"
+
+    def check(self, what: str, type: Type, feed: Any) -> Any:
         match type:
             case OptionalType():
-                return None if feed is None else self.admit(what, type.element, feed)
+                return None if feed is None else self.check(what, type.element, feed)
             case SequenceType() if isinstance(feed, list | tuple):
                 return [
-                    self.admit(f"item {i} of {what}", type.element, x) for i, x in enumerate(feed)
+                    self.check(f"item {i} of {what}", type.element, x) for i, x in enumerate(feed)
                 ]
             case MapType() if isinstance(feed, Mapping):
                 return dict(self._entry(what, type, *entry) for entry in feed.items())
-            case TensorType() if feed is not None:
-                return self._tensor(what, type, _as_array(what, type, feed))
+            case TensorType() if self._takes_arrays and feed is not None:
+                array = _as_array(what, type, feed)
+                if array.dtype != type.dtype:
+                    found, expected = dtypes.spell(array.dtype), dtypes.spell(type.dtype)
+                    raise InputError(f"{what} is {found}, but the model takes {expected}")
+                return self._shaped(what, type, read_only(array))
+            case TensorType() if hasattr(feed, "shape"):
+                return self._shaped(what, type, feed)
         raise InputError(f"{what} is a {feed.__class__.__name__}, but the model takes {type}")
 
     def _entry(self, what: str, type: MapType, key: Any, item: Any) -> tuple[Any, Any]:
         textual = type.key == dtypes.STRING
         if not isinstance(key, str if textual else int | np.integer):
             raise InputError(f"{what} has the key {key!r}, but the model takes {type}")
-        return key if textual else int(key), self.admit(f"{what}[{key!r}]", type.element, item)
+        return key if textual else int(key), self.check(f"{what}[{key!r}]", type.element, item)
 
-    def _tensor(self, what: str, type: TensorType, array: Array) -> Array:
-        if array.dtype != type.dtype:
-            found, expected = dtypes.spell(array.dtype), dtypes.spell(type.dtype)
-            raise InputError(f"{what} is {found}, but the model takes {expected}")
+    def _shaped(self, what: str, type: TensorType, tensor: Any) -> Any:
+        def mismatch() -> str:
+            found, expected = spell_shape(tensor.shape), spell_shape(type.shape)
+            return f"{what} has shape {found}, but the model takes {expected}"
+
         if type.shape is None:
-            return read_only(array)
-        mismatch = (
-            f"{what} has shape {spell_shape(array.shape)}, "
-            f"but the model takes {spell_shape(type.shape)}"
-        )
-        if array.ndim != len(type.shape):
-            raise InputError(mismatch)
-        for size, found_size in zip(type.shape, array.shape, strict=True):
-            atom = dims.as_atom(size)
-            if isinstance(size, int) and size != found_size:
-                raise InputError(mismatch)
-            if atom and not atom.args and size != VARYING:
-                self._given_by.setdefault(atom.name, what)
-                if self.sizes.setdefault(atom.name, found_size) != found_size:
-                    raise InputError(f"{mismatch}, and {self.explain(atom.name)}", _NAME_APART)
-        return read_only(array)
+            return tensor
+        if len(tensor.shape) != len(type.shape):
+            raise InputError(mismatch())
+        for size, own in zip(type.shape, tensor.shape, strict=True):
+            if isinstance(size, int):
+                if not self._holds(size, Relation.EQUAL, own, mismatch):
+                    raise InputError(mismatch())
+            elif (atom := dims.as_atom(size)) and not atom.args and size != VARYING:
+                if atom.name not in self._sizes:
+                    self._sizes[atom.name], self._given_by[atom.name] = own, what
+                elif not self._holds(self._sizes[atom.name], Relation.EQUAL, own, mismatch):
+                    raise InputError(f"{mismatch()}, and {self._explain(atom.name)}", _NAME_APART)
+        return tensor
 
 
 def _as_array(what: str, type: TensorType, feed: Any) -> Array:

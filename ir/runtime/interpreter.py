@@ -11,7 +11,7 @@ from ir.core.errors import EvaluationError
 from ir.core.graph import Graph, Node, Origin
 from ir.core.op import read_only
 from ir.ops.containers.prefix import Prefix
-from ir.runtime.feeds import admit
+from ir.runtime.feeds import check_feeds
 from ir.runtime.plan.chain import Chain
 from ir.runtime.plan.planner import plan_for
 from ir.runtime.plan.steps import Observer, Run, Timer
@@ -69,7 +69,7 @@ def _evaluate(
     observe: Observer | None = None,
     timer: Timer | None = None,
 ) -> list[Any]:
-    arguments, _ = admit(graph, {} if feeds is None else feeds)
+    arguments = check_feeds(graph, {} if feeds is None else feeds)
     plan = plan_for(graph, optimize)
     with np.errstate(all="ignore"):
         return plan(Run(), arguments, observe, timer)

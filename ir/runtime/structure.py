@@ -74,7 +74,7 @@ class Structure(Control):
                 limits = (0, 1) if op.dtype == BOOL else dtypes.finite_range(op.dtype)
                 return partial(self._sizes, op, *limits)
             case ops.Check():
-                return partial(self._check, op.message, f"{node.place}: {op.message}")
+                return partial(self._check, op.message, node.place)
             case ops.ShapeOf():
                 return lambda _, x: [HostSizes(tuple(x.shape), (len(x.shape),))]
             case ops.SequenceLength() | ops.OptionalHas():
@@ -94,14 +94,14 @@ class Structure(Control):
             known[source.variable.name] = sizes[source.index]
         items = []
         for formula in op.formulas:
-            size = evaluate(formula, known, self.placement.tracer)
+            size = evaluate(formula, known, self.placement.tracer.compute)
             wraps = isinstance(size, int) and not low <= size <= high
             items.append((size - low) % (high - low + 1) + low if wraps else size)
         return [HostSizes(tuple(items), op.shape)]
 
-    def _check(self, message: str, placed: str, _: Run, truths: Sequence[Any]) -> tuple[()]:
+    def _check(self, message: str, place: str, _: Run, truths: Sequence[Any]) -> tuple[()]:
         for truth in truths:
-            if not may_hold(truth, self.placement.tracer, placed):
+            if not may_hold(truth, self.placement.tracer, lambda: f"{place}: {message}"):
                 raise EvaluationError(message)
         return ()
 

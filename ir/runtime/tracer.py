@@ -90,31 +90,27 @@ class Tracer:
         return int(np.random.SeedSequence([seed, *trips]).generate_state(1)[0])
 
 
-def evaluate(formula: Size, known: Mapping[str, Any], tracer: Tracer) -> Any:
+def evaluate(formula: Size, known: Mapping[str, Any], compute: Callable[..., Any]) -> Any:
     """``dims.evaluate``, on a backend's sizes."""
     if isinstance(formula, int):
         return formula
     total = 0
     for monomial, term in formula.terms:
         for atom in monomial:
-            sizes = [evaluate(arg, known, tracer) for arg in atom.args]
+            sizes = [evaluate(arg, known, compute) for arg in atom.args]
             if not sizes:
                 term = term * known[atom.name]
-            elif are_ints(sizes):
+            elif all(isinstance(size, int) for size in sizes):
                 term = term * _EVALUATE[atom.kind](*sizes)
             else:
-                term = term * tracer.compute(atom.kind.value, *sizes)
+                term = term * compute(atom.kind.value, *sizes)
         total = total + term
     return total
 
 
-def are_ints(sizes: Sequence[Any]) -> bool:
-    return all(isinstance(size, int) for size in sizes)
-
-
-def may_hold(truth: Any, tracer: Tracer, message: str) -> bool:
-    """False if the condition is known to fail. If it is not known, the tracer is to check it."""
+def may_hold(truth: Any, tracer: Tracer, message: Callable[[], str]) -> bool:
+    """False if the condition is known to fail. If that is not known, the tracer is to check it."""
     if isinstance(truth, int):
         return truth != 0
-    tracer.check(truth, message)
+    tracer.check(truth, message())
     return True

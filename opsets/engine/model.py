@@ -18,7 +18,7 @@ from ir.core.dtypes import Array
 from ir.core.errors import Hint, TransformError
 from ir.core.types import VARYING
 from ir.passes.constraints import apply_constraints, first_pinned
-from ir.runtime.feeds import admit
+from ir.runtime.feeds import check_feeds
 from opsets.engine import constraints
 from opsets.engine.library import Library
 from opsets.engine.open_sizes import untied
@@ -137,7 +137,7 @@ def bound_constant(name: str, declared: Type, array: Any) -> Any:
         raise InputError(f"input {name!r} is {declared}; only a tensor can be bound")
     b = Builder()
     b.input(name, declared)
-    (checked,), _ = admit(b.finish({}), {name: array})
+    (checked,) = check_feeds(b.finish({}), {name: array})
     return checked.copy()
 
 

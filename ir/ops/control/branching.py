@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from attrs import frozen
 
 from ir.core import dims
-from ir.core.control_flow import Inliner, Runner
+from ir.core.control_flow import Inliner
 from ir.core.dims import Condition, Size
-from ir.core.dtypes import BOOL, INT32, INT64, Array
+from ir.core.dtypes import BOOL, INT32, INT64
 from ir.core.emitter import Emitter
 from ir.core.errors import TypingError, UnknownRankError
 from ir.core.graph import Graph, Value
@@ -22,7 +21,6 @@ from ir.ops.control.subgraphs import (
     Traceable,
     Traced,
     as_condition,
-    as_results,
     flops_of,
     stated_sizes,
     trace,
@@ -54,10 +52,6 @@ class If(Traced):
         """Each subgraph's share of the operands after the condition."""
         count = len(self.then.inputs)
         return captures[:count], captures[count:]
-
-    def evaluate(self, run: Runner, condition: Array, *captures: Any) -> Any:
-        taken = 0 if condition else 1
-        return as_results(run(self.subgraphs[taken], self.arguments(captures)[taken]))
 
     def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
         first, second = self.arguments(operands[1:])

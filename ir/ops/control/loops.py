@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
 from attrs import frozen
 
 from ir.core import dims
-from ir.core.control_flow import Inliner, Runner
+from ir.core.control_flow import Inliner
 from ir.core.dims import Size
-from ir.core.dtypes import INT32, INT64, Array
+from ir.core.dtypes import INT32, INT64
 from ir.core.emitter import Emitter
-from ir.core.errors import EvaluationError, TypingError
+from ir.core.errors import TypingError
 from ir.core.graph import Graph, Value
-from ir.core.types import RankCase, TensorType, Type, spell_shape
+from ir.core.types import RankCase, TensorType, Type
 from ir.ops.batching import Batched, RaggedError, all_shared
 from ir.ops.control.body import Body, final_types, trace_body
 from ir.ops.control.carrying import BatchInliner, Carrier
@@ -25,7 +23,6 @@ from ir.ops.control.subgraphs import (
     Traceable,
     Traced,
     as_condition,
-    as_results,
     flops_of,
     stated_sizes,
     trace,
@@ -33,7 +30,6 @@ from ir.ops.control.subgraphs import (
 )
 from ir.ops.joining import cases_of
 from ir.ops.rules import T, common_dtype, require_rank
-from ir.ops.trips import on_trip
 
 NO_LIMIT = 2**63 - 1
 
@@ -61,23 +57,6 @@ class _Loop(Traced):
     def _drivers(self) -> int:
         raise NotImplementedError
 
-    def _trips(self, run: Runner) -> Callable[[int, Sequence[Any]], Sequence[Any]]:
-        """A function that runs the body, given the trip's number and its arguments."""
-
-        def announced(trip: int, arguments: Sequence[Any]) -> Sequence[Any]:
-            with on_trip(trip):
-                return run(self.body, arguments)
-
-        return (lambda _, arguments: run(self.body, arguments)) if self.pure else announced
-
-    def _results(
-        self, state: Sequence[Any], rows: Sequence[Sequence[Array]], shapes: Sequence[Array]
-    ) -> Any:
-        if rows:
-            return as_results([*state, *map(_stacked, zip(*rows, strict=True))])
-        stacks = zip(shapes, self.types[self.states :], strict=True)
-        return as_results([*state, *(np.empty((0, *shape), t.dtype) for shape, t in stacks)])
-
 
 @frozen
 class Scan(_Loop):
@@ -93,16 +72,6 @@ class Scan(_Loop):
     @property
     def _drivers(self) -> int:
         return self.scanned
-
-    def evaluate(self, run: Runner, *operands: Any) -> Any:
-        state, scanned, shapes, captures = self.parts(operands)
-        run_trip, rows = self._trips(run), []
-        for trip in range(len(scanned[0])):
-            results = run_trip(trip, [*state, *[x[trip, ...] for x in scanned], *captures])
-            state = results[: self.states]
-            if shapes:
-                rows.append(results[self.states :])
-        return self._results(state, rows, shapes)
 
     def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
         state, scanned, _, captures = self.parts(operands)
@@ -141,18 +110,6 @@ class While(_Loop):
     @property
     def _drivers(self) -> int:
         return 2
-
-    def evaluate(self, run: Runner, *operands: Any) -> Any:
-        state, (condition, limit), shapes, captures = self.parts(operands)
-        run_trip, rows = self._trips(run), []
-        for trip in range(int(limit)):
-            if not condition:
-                break
-            *results, condition = run_trip(trip, [*state, np.array(trip, INT64), *captures])
-            state = results[: self.states]
-            if shapes:
-                rows.append(results[self.states :])
-        return self._results(state, rows, shapes)
 
     def rebuild(self, b: Emitter, inline: Inliner, *operands: Value) -> Sequence[Value]:
         state, (condition, limit), _, captures = self.parts(operands)
@@ -276,13 +233,3 @@ def _stacks(b: Emitter, items: Sequence[Value], trips: Size) -> tuple[list[Type]
             del cases[1:]
         shapes += switch(b, cases or [RankCase(1, (trips,))], item_shape)
     return types, shapes
-
-
-def _stacked(items: Sequence[Array]) -> Array:
-    for item in items:
-        if item.shape != items[0].shape:
-            raise EvaluationError(
-                "an item that is stacked must keep its shape from trip to trip, but "
-                f"{spell_shape(items[0].shape)} became {spell_shape(item.shape)}"
-            )
-    return np.stack(items)

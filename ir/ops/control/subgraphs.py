@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from attrs import field, frozen
 
@@ -53,8 +53,3 @@ def stated_sizes(b: Emitter, value: Value) -> tuple[Size, ...] | None:
 
 def flops_of(graph: Graph) -> Size:
     return dims.total(node.op.flops(node.inputs, node.outputs) for node in graph.nodes)
-
-
-def as_results(values: Sequence[Any]) -> Any:
-    """As a kernel gives them: one as it is, any other number as a tuple."""
-    return values[0] if len(values) == 1 else tuple(values)

@@ -234,7 +234,7 @@ def test_by_default_a_check_is_not_dropped():
         ({"w": fed("w", 3)}, {}, r"weight 'w' must be float\[2\], but it has the shape \[3\]"),
         ({}, {"x": fed("x", 4, 2)}, "'y' .* is missing"),
         ({}, {"z": fed("z")}, "no input 'z'"),
-        ({}, {"x": fed("x", 4), "y": fed("y", 4, 2)}, r"'x' .*shape \[4\]"),
+        ({}, {"x": fed("x", 4), "y": fed("y", 4, 2)}, r"'x' has shape \[4\]"),
         ({}, {"x": fed("x", 4, 2), "y": fed("y", 5, 2)}, r"'y'.* N.* 4"),
     ],
 )
