@@ -1,13 +1,17 @@
 """Running an op through ``legalize``, with its own kernel as the oracle."""
 
+from functools import partial
+
 import ml_dtypes
 import numpy as np
 
+import frontend
 import ir
 from ir.core import dtypes
 from ir.ops.structural import STRUCTURAL
 
 CORE = ir.Target(ir.ops.CORE)
+CoreBackend = frontend.as_backend(lambda graph, _: partial(ir.run, ir.legalize(graph, CORE)))
 
 
 def names(graph):
