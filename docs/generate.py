@@ -2,13 +2,15 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from enum import Enum
 from pathlib import Path
 
 import attrs
-import numpy as np
 from onnx import defs
 
+import ir
+from ir.building.methods import DEFAULTS
 from ir.core.control_flow import ControlFlow
 from ir.core.op import Composite, Input, Op
 from ir.formats.stored.schema import schema_text
@@ -79,40 +81,76 @@ are fields of `node.op`. [Writing a backend](backends.md) shows how a kernel rec
 - Axes are static and distinct, and count from the front unless the row says otherwise.
 - Any size may be 0, and a scalar is a tensor of rank 0. No op writes to an operand.
 - `ir.Executor` runs the ops marked † itself.
-- `ir.decompose` spells every composite in primitives."""
+- The ops marked ★ are `ir.ops.CORE`. `ir.legalize` spells every other numeric op in them.
+- `ir.decompose` spells every composite in primitives.
+
+## Building and matching
+
+Each op is a class of `ir.ops`, and `ir.Builder` has a method of the op's name, with `_` after a
+Python keyword. A method takes the operands, then the attributes, whose defaults the tables show.
+
+```python
+import numpy as np
+
+import ir
+
+b = ir.Builder()
+x = b.input("x", ir.TensorType(np.float32, ("N", 3, 8, 8)))
+b.require(x.shape[0] <= 16)
+y = b.conv(x, np.ones((4, 3, 3, 3), np.float32), strides=2)
+y = b.softmax(b.reduce("sum", b.gelu(y), [2, 3]), -1)
+
+for node in b.finish({"y": y}).nodes:
+    match node.op:
+        case ir.ops.Reduce(combiner="sum", axes=axes):
+            assert axes == (2, 3)
+```
+
+- An operand may be a NumPy array or a number. A bias left out is 0, and so is a zero point, except
+  that of `quantize`, which gives the dtype. The `scale` of `attention` defaults to `size ** -0.5`.
+- An axis may be negative, a list stands for a tuple, and a word for a choice. One number serves
+  all spatial axes in `strides`, `dilations`, `before`, `after` and `sizes`.
+- An op with several results gives a tuple.
+- `b.reduce`, `b.arg_reduce` and `b.cumulate` take the combiner first. The other methods with a
+  form of their own are `b.slice(x, axis, start, size, step)`, `b.pad(x, before, after, fill)`,
+  `b.concat(parts, axis)`, `b.reverse(x, *axes)` and `b.scatter(x, indices, updates, combiner)`.
+- `b.if_(condition, then, otherwise)`, `b.scan(body, initial, scanned)` and
+  `b.while_(body, initial, condition)` trace functions that take a builder first.
+- `b.require` takes any comparison of sizes. Elsewhere `==` compares formulas."""
 
 
 def ir_ops_page() -> Iterator[str]:
     yield f"# IR ops\n\n{NOTICE}\n\n{CONVENTIONS}"
     for group, ops in ops_by_group().items():
-        yield f"\n## {group} ({len(ops)})\n\n| Op | Meaning |\n|---|---|"
+        yield f"\n## {group} ({len(ops)})\n\n| Op | Class | Meaning |\n|---|---|---|"
         for op in ops:
-            meaning = " ".join((op.__doc__ or "").split()).replace("``", "`").replace("|", r"\|")
-            mark = " †" * issubclass(op, STRUCTURAL)
-            yield f"| `{_signature(op)}`{mark} | {meaning} |"
+            mark = " †" * issubclass(op, STRUCTURAL) + " ★" * (op.name in ir.ops.CORE)
+            yield f"| `{_signature(op)}`{mark} | `{op.__name__}` | {_meaning(op)} |"
+    yield from _attribute_classes()
 
 
 def _signature(op: type[Op]) -> str:
-    operands = ["#" * (i in op.size_operands) + name for i, name in enumerate(_operands(op))]
-    fields = [field.name for field in attrs.fields(op) if field.repr]
+    operands = ["#" * (i in op.size_operands) + name for i, name in enumerate(op.operand_names())]
+    fields = [_attribute(op, field) for field in attrs.fields(op) if field.repr]
     return f"{op.name}({', '.join(operands)}{'; ' * bool(fields)}{', '.join(fields)})"
 
 
-def _operands(op: type[Op]) -> list[str]:
-    """The operands' names, from the first rule that names them all."""
-    if isinstance(function := getattr(op, "function", None), np.ufunc):
-        return ["x", "y"][: function.nin]
-    rules = (getattr(op, rule, None) for rule in ("infer", "decompose", "evaluate", "formula"))
-    lists = [_parameters(rule) for rule in rules if rule]
-    return next((names for names in lists if "*" not in "".join(names)), lists[0])
+def _attribute(op: type[Op], field: "attrs.Attribute[object]") -> str:
+    default = DEFAULTS.get(f"{op.name}.{field.name}", DEFAULTS.get(field.name, field.default))
+    return field.name if default is attrs.NOTHING else f"{field.name}={default}"
 
 
-def _parameters(rule: Callable[..., object]) -> list[str]:
-    return [
-        "*" * (p.kind is p.VAR_POSITIONAL) + p.name
-        for p in inspect.signature(rule).parameters.values()
-        if p.kind is not p.VAR_KEYWORD and p.name not in ("self", "b")
-    ]
+def _attribute_classes() -> Iterator[str]:
+    yield "\n## Classes of attributes\n\n| Class | Words or fields | Meaning |\n|---|---|---|"
+    for kind in (getattr(ir.ops, name) for name in ir.ops.__all__):
+        if isinstance(kind, type) and not issubclass(kind, Op):
+            parts = list(kind) if issubclass(kind, Enum) else attrs.fields_dict(kind)
+            listed = ", ".join(f"`{part}`" for part in parts)
+            yield f"| `{kind.__name__}` | {listed} | {_meaning(kind)} |"
+
+
+def _meaning(kind: type) -> str:
+    return " ".join((kind.__doc__ or "").split()).replace("``", "`").replace("|", r"\|")
 
 
 PAGES = {

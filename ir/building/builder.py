@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ir.building import following
 from ir.building.folding import Allowance, Folded, fold
+from ir.building.methods import OpMethods
 from ir.building.symbols import Symbols, facts_about
 from ir.core import dims
 from ir.core.dims import Atom, Condition, Size
+from ir.core.dims.comparisons import Ordering
 from ir.core.dtypes import BOOL, INT64, STRING, Array, DType
-from ir.core.emitter import Emitter
 from ir.core.emitter.essentials import Closure, Site
 from ir.core.errors import TypingError
 from ir.core.graph import Constraint, Graph, Node, Origin, Value
@@ -28,7 +29,7 @@ from ir.ops.sizes import Check, Sizes
 _SHARED_CONSTANT_SIZE = 16
 
 
-class Builder(Emitter):
+class Builder(OpMethods):
     """Makes one graph. ``origin`` is given to each node that is emitted while it is set."""
 
     def __init__(self, name: str = "main", parent: Builder | None = None) -> None:
@@ -122,7 +123,12 @@ class Builder(Emitter):
         self._withheld.update(zip(results, folded or (), strict=False))
         return results
 
-    def require(self, condition: Condition, reason: str) -> None:
+    def require(self, condition: Condition | Ordering | bool, reason: str = "") -> None:
+        """A comparison of sizes will do, as in ``b.require(x.shape[0] == 8)``."""
+        if not isinstance(condition, Condition):
+            condition = dims.as_condition(condition)
+        if not reason:
+            reason = f"{condition} is required" if condition.variables else "a requirement is false"
         answer = self.decide(condition)
         if answer:
             return

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeVar
+from enum import Enum
+from functools import cache
+from typing import Any, ClassVar, TypeVar, get_args, get_type_hints
 
 import numpy as np
 from attrs import field, frozen
 
+from ir.core import dtypes
 from ir.core.dims import Size
 from ir.core.dtypes import Array
+from ir.core.errors import TypingError
 from ir.core.mapped import Portable
 from ir.core.types import TensorType, Type
 
@@ -73,6 +78,13 @@ class Op:
         if cls.__module__.startswith("ir.ops."):
             BUILT_IN[cls.name] = cls
 
+    def __attrs_post_init__(self) -> None:
+        for attribute in self.__attrs_attrs__:
+            value = getattr(self, attribute.name)
+            if type(value) in (list, range, str, type) and self.is_built_in():
+                hint = _hints(type(self))[attribute.name]
+                object.__setattr__(self, attribute.name, _stored(value, hint))
+
     def infer(self, b: Any, *operands: Any, **_: Any) -> Type | tuple[Type, ...]:
         """The result types, given the operand values. Demands on sizes go to ``b.require``."""
         raise NotImplementedError(f"{self.name} has no type rule")
@@ -109,9 +121,44 @@ class Op:
         return cls.__module__.startswith("ir.")
 
     @classmethod
+    @cache
+    def operand_names(cls) -> tuple[str, ...]:
+        """From the first rule that names them all. A ``*`` marks any number of them."""
+        if isinstance(function := getattr(cls, "function", None), np.ufunc):
+            return ("x", "y")[: function.nin]
+        rules = (getattr(cls, rule, None) for rule in ("infer", "decompose", "evaluate", "formula"))
+        lists = [_parameters(rule) for rule in rules if rule]
+        return next((names for names in lists if "*" not in "".join(names)), lists[0])
+
+    @classmethod
     def defines(cls, rule: str) -> bool:
         """Whether the op has a rule of its own by that name."""
         return getattr(cls, rule) is not getattr(Op, rule)
+
+
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
+
+
+def _stored(value: Any, hint: Any) -> Any:
+    """An attribute as people write it: a list for a tuple, a word for a choice or a dtype."""
+    if isinstance(value, list | range):
+        return tuple(_stored(item, None) for item in value)
+    if hint == dtypes.DType:
+        return dtypes.named(value)
+    for choice in (hint, *get_args(hint)):
+        if isinstance(choice, type) and issubclass(choice, Enum):
+            if value not in (words := [member.value for member in choice]):
+                raise TypingError(f"{value!r} is not one of {', '.join(words)}")
+            return choice(value)
+    return value
+
+
+def _parameters(rule: Callable[..., object]) -> tuple[str, ...]:
+    return tuple(
+        "*" * (p.kind is p.VAR_POSITIONAL) + p.name
+        for p in inspect.signature(rule).parameters.values()
+        if p.kind is not p.VAR_KEYWORD and p.name not in ("self", "b")
+    )
 
 
 class Composite(Op):

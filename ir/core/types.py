@@ -18,8 +18,10 @@ VARYING = dims.element("?")
 """A size with no formula. It stays inside containers; a tensor gets a fresh symbol for it."""
 
 
-def _as_shape(sizes: Iterable[Size | None] | None) -> Shape | None:
-    return None if sizes is None else tuple([VARYING if size is None else size for size in sizes])
+def _as_shape(sizes: Iterable[Size | str | None] | None) -> Shape | None:
+    if sizes is None:
+        return None
+    return tuple([VARYING if n is None else dims.symbol(n) if type(n) is str else n for n in sizes])  # type: ignore[misc]
 
 
 def spell_shape(shape: Iterable[Size] | None) -> str:
@@ -48,6 +50,7 @@ class RankCase:
 class TensorType:
     """A dense tensor. ``shape`` is None if even the rank is unknown.
 
+    A string is the symbol of that name.
     In a type rule, a size may be given as None: the data decides it, and it gets a fresh symbol.
     """
 

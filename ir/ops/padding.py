@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import Enum
+from enum import StrEnum
 
 from attrs import frozen
 
@@ -16,7 +16,7 @@ from ir.ops.batching import Batched, all_shared
 from ir.ops.layout import adds_nothing, batch_padding, padded_shape
 
 
-class Border(Enum):
+class Border(StrEnum):
     """How ``a b c`` goes on past its end."""
 
     EDGE = "edge"  # c c c

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import string
 from collections.abc import Callable
-from enum import Enum
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class StringConcat(Elementwise):
     accepts, function = (STRING,), np.add
 
 
-class Alphabet(Enum):
+class Alphabet(StrEnum):
     """Which letters have a case, and how they pair up."""
 
     UNICODE = "unicode"

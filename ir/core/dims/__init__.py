@@ -3,6 +3,7 @@
 from ir.core.dims.conditions import Condition, at_most, broadcasts, equal, less
 from ir.core.dims.facts import Facts
 from ir.core.dims.functions import (
+    as_condition,
     broadcast,
     ceil_div,
     clamp,
@@ -44,6 +45,7 @@ __all__ = [
     "Kind",
     "Size",
     "as_atom",
+    "as_condition",
     "at_most",
     "broadcast",
     "broadcasts",

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import cast
 
 from ir.core.dims.bounds import UNCONSTRAINED, Bounds
+from ir.core.dims.comparisons import Difference, Ordering
 from ir.core.dims.conditions import Condition, Relation, at_most, equal, less
 from ir.core.dims.polynomial import (
     Atom,
@@ -230,3 +231,16 @@ def _flatten(kind: Kind, sizes: Iterable[Size]) -> list[Size]:
 
 def _combine(kind: Kind, sizes: list[Size]) -> Size:
     return sizes[0] if len(sizes) == 1 else from_atom(Atom(kind, tuple(sizes)))
+
+
+def as_condition(demand: Condition | Ordering | bool) -> Condition:
+    """What a comparison such as ``n == 8`` asks of the sizes."""
+    match demand:
+        case Condition():
+            return demand
+        case Ordering():
+            return at_most(demand.lesser, demand.greater)
+        case Difference():
+            same = equal(*(size if isinstance(size, Dim) else int(size) for size in demand.sides))
+            return equal(indicator(same), 0) if demand else same
+    return equal(int(demand), 1)

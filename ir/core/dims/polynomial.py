@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 from functools import cached_property, reduce
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
+import numpy as np
 from attrs import field, frozen
 
+from ir.core.dims.comparisons import Difference, Ordering
 from ir.core.errors import OversizedError
 
 _HEAVIEST_TERM = 64
@@ -81,12 +83,13 @@ Monomial: TypeAlias = tuple[Atom, ...]
 Term: TypeAlias = tuple[Monomial, int]
 
 
-@frozen(cache_hash=True, repr=False)
+@frozen(eq=False, unsafe_hash=True, cache_hash=True, repr=False)
 class Dim:
     """A size that is a formula of symbols. A constant is always a plain ``int`` instead.
 
     ``==`` asks whether two formulas are the same. Whether two *sizes* are equal may depend on
     the run, so that question goes to ``Facts.decide``, and a dim has no order or truth value.
+    ``Builder.require`` takes any comparison as a demand on the sizes.
     """
 
     terms: tuple[Term, ...]
@@ -106,6 +109,36 @@ class Dim:
             coefficient * math.prod(atom.evaluate(sizes) for atom in monomial)
             for monomial, coefficient in self.terms
         )
+
+    def __eq__(self, other: object) -> Any:
+        if type(other) is Dim:
+            if self is other or self.terms == other.terms:
+                return True
+        elif type(other) is not int and not isinstance(other, np.integer):
+            return NotImplemented
+        answer = Difference()
+        answer.sides = self, other
+        return answer
+
+    def __ne__(self, other: object) -> Any:
+        equal = self.__eq__(other)
+        if type(equal) is not Difference:
+            return equal if equal is NotImplemented else False
+        answer = Difference(True)
+        answer.sides = equal.sides
+        return answer
+
+    def __le__(self, other: Size) -> Ordering:
+        return Ordering(self, other)
+
+    def __lt__(self, other: Size) -> Ordering:
+        return Ordering(self, other - 1)
+
+    def __ge__(self, other: Size) -> Ordering:
+        return Ordering(other, self)
+
+    def __gt__(self, other: Size) -> Ordering:
+        return Ordering(other + 1, self)
 
     def __add__(self, other: Size) -> Size:
         return from_terms((*self.terms, *terms_of(other))) if other != 0 else self

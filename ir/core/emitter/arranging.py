@@ -7,7 +7,6 @@ from typing import Protocol
 
 from ir.core import dims
 from ir.core.axes import normalize_axes, normalize_axis
-from ir.core.combiner import Combiner
 from ir.core.dims import Size
 from ir.core.dtypes import DType
 from ir.core.emitter.essentials import Essentials, Operand
@@ -95,7 +94,7 @@ class Arranging(Essentials, Protocol):
         return self.emit(built_in("gather"), x, *indices)
 
     def scatter(
-        self, x: Value, indices: Sequence[Value], updates: Value, combiner: Combiner | None = None
+        self, x: Value, indices: Sequence[Value], updates: Value, combiner: str | None = None
     ) -> Value:
         return self.emit(built_in("scatter", combiner), x, updates, *indices)
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from enum import Enum
+from enum import StrEnum
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from ir.ops import activations as ops
 from ir.ops.recurrent.algebra import Algebra
 
 
-class Function(Enum):
+class Function(StrEnum):
     """Each value is the function's usual name."""
 
     RELU = "Relu"
@@ -31,7 +31,7 @@ class Function(Enum):
 class Activation:
     """A function with its parameters: none, alpha, or alpha and beta."""
 
-    function: Function
+    function: Function = field(converter=Function)
     parameters: tuple[float, ...] = ()
 
     def __call__(self, m: Algebra, x: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import Enum
+from enum import StrEnum
 
 from attrs import frozen
 
@@ -39,7 +39,7 @@ class Stretch:
         return Position.of_floats(b, b.div(b.add(b.div(steps, self.numerator), origin), 2))
 
 
-class Alignment(Enum):
+class Alignment(StrEnum):
     """Which points of the two axes coincide. Each formula is the position of new element ``i``."""
 
     EDGES = "edges"

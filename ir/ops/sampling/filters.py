@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import Enum
+from enum import StrEnum
 from typing import ClassVar, TypeAlias
 
 from attrs import frozen
@@ -41,7 +41,7 @@ class Position:
         return b.div(b.cast(self.excess, dtype), b.cast(self.unit, dtype))
 
 
-class Nearest(Enum):
+class Nearest(StrEnum):
     """Copy the element that the position rounds to."""
 
     DOWN = "down"
@@ -50,7 +50,7 @@ class Nearest(Enum):
     HALF_UP = "half_up"
     HALF_EVEN = "half_even"
 
-    def index(self, b: Emitter, position: Position) -> Value:
+    def element(self, b: Emitter, position: Position) -> Value:
         twice, unit = b.mul(position.excess, 2), position.unit
         match self:
             case Nearest.DOWN:

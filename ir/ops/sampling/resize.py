@@ -86,7 +86,7 @@ class Resize(Composite):
     def _resampled(self, b: Emitter, x: Value, axis: int, stretch: Stretch, at: Position) -> Value:
         last = stretch.old - 1
         if isinstance(self.filter, Nearest):
-            return b.take(x, b.clamp(self.filter.index(b, at), 0, last), axis)
+            return b.take(x, b.clamp(self.filter.element(b, at), 0, last), axis)
         indices, weights = self._taps(b, self.filter, stretch, at, x.dtype)
         inside = b.clamp(indices, 0, last)
         if self.exclude_outside:

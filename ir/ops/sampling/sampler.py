@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from enum import Enum
+from enum import StrEnum
 from functools import reduce
 from itertools import product
 from typing import TypeAlias
@@ -21,7 +21,7 @@ Tap: TypeAlias = "tuple[Value, Value | None]"
 """An index, and its weight unless the element is simply copied."""
 
 
-class Outside(Enum):
+class Outside(StrEnum):
     """What an index beyond the border reads."""
 
     ZERO = "zero"
@@ -81,7 +81,7 @@ class Sampler:
     def _taps(self, b: Emitter, coordinate: Value, length: Size) -> list[Tap]:
         at = Position.of_floats(b, coordinate)
         if isinstance(self.filter, Nearest):
-            return [(self.outside.resolve(b, self.filter.index(b, at), length), None)]
+            return [(self.outside.resolve(b, self.filter.element(b, at), length), None)]
         fraction = b.cast(at.excess, self.images.dtype)
         return [
             (
