@@ -140,7 +140,10 @@ class Swish(Elementwise, Composite):
 
 @frozen
 class Gelu(Elementwise, Composite):
-    """``x`` times the normal distribution function of ``x``, or its approximation by tanh."""
+    """``x`` times the normal distribution function of ``x``, or its approximation by tanh.
+
+    ``approximate`` chooses the latter.
+    """
 
     approximate: bool = False
 

@@ -26,7 +26,8 @@ class Dft(Composite):
     """The Fourier transform along ``axis``, which is cut or padded with zeros to fit ``length``.
 
     The last axis holds a real part and, if its size is 2, an imaginary part. With ``onesided`` the
-    signal is real, and the spectrum is only its first ``length // 2 + 1`` bins.
+    signal is real, and the spectrum is only its first ``length // 2 + 1`` bins. ``inverse`` goes
+    from the spectrum to the signal.
     """
 
     size_operands = (1,)

@@ -230,7 +230,10 @@ class TakeAlong(Composite):
 
 @frozen
 class PutAlong(Composite):
-    """A copy of ``x`` with ``updates`` scattered to the places that ``take_along`` would read."""
+    """A copy of ``x`` with ``updates`` scattered to the places that ``take_along`` would read.
+
+    ``axis`` is as there, and ``combiner`` as in ``scatter``.
+    """
 
     axis: int
     combiner: Combiner | None = None

@@ -20,7 +20,10 @@ from ir.ops.rules import common_dtype, require_rank
 
 @frozen
 class MapEntries(Op):
-    """A map of scalars as two vectors: its keys in ascending order, and their values."""
+    """A map of scalars as two vectors: its keys in ascending order, and their values.
+
+    ``key`` and ``item`` are their dtypes.
+    """
 
     key: DType
     item: DType

@@ -57,7 +57,10 @@ _TURKIC_LOWER = {"I": "\u0131"}
 
 @frozen
 class StringCase(Elementwise):
-    """Strings in upper or lower case. Each character becomes one character, whatever is near it."""
+    """Strings in upper or lower case. Each character becomes one character, whatever is near it.
+
+    ``alphabet`` says which letters have a case.
+    """
 
     accepts = (STRING,)
 

@@ -17,6 +17,8 @@ class Rnn(Recurrent):
     The operands are ``x[T, B, I]``, ``w[D, H, I]``, ``r[D, H, H]``, both biases as ``[D, 2*H]``,
     the initial ``h[D, B, H]`` and, optionally, the samples' ``lengths[B]``. The results are every
     ``h`` as ``[T, D, B, H]``, with 0 past a sample's length, and the last one, or 0 for length 0.
+    ``backwards`` and ``activations`` have an entry for each direction. Unless ``clip`` is None,
+    what goes into a gate is clipped to that magnitude.
     """
 
     gates = 1

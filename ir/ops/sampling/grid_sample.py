@@ -22,9 +22,10 @@ from ir.ops.sampling.sampler import Outside, Sampler
 class GridSample(Composite):
     """Read ``x``, ``[batch, channels, *lengths]``, at ``grid``, ``[batch, *points, len(lengths)]``.
 
-    The result is ``[batch, channels, *points]``. A point lists the innermost axis first. Its -1
-    and 1 are the outer edges of the image or, with ``align_corners``, its corner elements.
-    Only a nearest filter takes an ``x`` that is not of floats.
+    The result is ``[batch, channels, *points]``. A point lists the innermost axis first. Its -1 and
+    1 are the outer edges of the image or, with ``align_corners``, its corner elements. Only a
+    nearest filter takes an ``x`` that is not of floats. ``outside`` says what lies beyond the
+    border.
     """
 
     widens = True

@@ -36,7 +36,8 @@ class Resize(Composite):
     0 is the first element and 1 the last.
 
     ``antialias`` widens the filter on an axis that shrinks. A tap beyond the border repeats the
-    border element or, with ``exclude_outside``, gives its weight to the other taps.
+    border element or, with ``exclude_outside``, gives its weight to the other taps. ``alignment``
+    places the new elements among the old.
     """
 
     size_operands = (1,)
