@@ -42,6 +42,7 @@ INTEGERS = SUB_BYTE_INTEGERS | {
     np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 NUMBERS = FLOATS | INTEGERS
+INDICES = (INT32, INT64)
 
 _SPELLINGS = {FLOAT32: "float", FLOAT64: "double", STRING: "string", **_MINIFLOAT_SPELLINGS}
 

@@ -9,13 +9,12 @@ import numpy as np
 from ir.core import dims
 from ir.core.combiner import SUM
 from ir.core.dims import Size
-from ir.core.dtypes import FLOATS, INT64, Array
+from ir.core.dtypes import FLOATS, INDICES, INT64, Array
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, batch_merged
-from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, element_count, require_rank
 
 

@@ -14,15 +14,16 @@ from attrs import frozen
 
 from ir.core import dims
 from ir.core.axes import check_axes
-from ir.core.combiner import Combiner
+from ir.core.combiner import SUM, Combiner
 from ir.core.dims import Size
-from ir.core.dtypes import INT32, INT64, Array
+from ir.core.dtypes import INDICES, INT64, Array
 from ir.core.emitter import Emitter
 from ir.core.errors import TypingError
 from ir.core.graph import Value
 from ir.core.op import Composite, Op
 from ir.core.types import VARYING, Shape, TensorType, Type
 from ir.ops.batching import Batched, aligned, batch_side_by_side
+from ir.ops.fallbacks.loops import merged_in_turn
 from ir.ops.rules import (
     FEW_AXES,
     as_numbers,
@@ -34,8 +35,6 @@ from ir.ops.rules import (
     require_rank,
     require_shape,
 )
-
-INDICES = (INT32, INT64)
 
 
 def _indexed_shape(b: Emitter, x: Value, indices: tuple[Value, ...]) -> Shape:
@@ -137,6 +136,11 @@ class Scatter(Op):
         places = _with_sample_index(b, indices)
         return Batched(b.emit(self, x.stacked(b), updates.stacked(b), *places), x.count, 0)
 
+    def in_turn(self, b: Emitter, x: Value, updates: Value, *indices: Value) -> Value | None:
+        return merged_in_turn(b, self.combiner, x, updates, indices) if self.combiner else None
+
+    forms = (in_turn,)
+
 
 class Nonzero(Op):
     """The int64 positions of the true elements of a bool vector, as an ascending vector."""
@@ -148,6 +152,15 @@ class Nonzero(Op):
 
     def evaluate(self, mask: Array) -> Array:
         return np.flatnonzero(mask).astype(INT64, copy=False)
+
+    def by_scatter(self, b: Emitter, mask: Value) -> Value:
+        """Each true element goes to its rank, counted from 1. The others all go to slot 0."""
+        (length,), ones = mask.shape, b.cast(mask, INT64)
+        ranks = b.mul(b.cumulate(SUM, ones, 0), ones)
+        slots = b.scatter(b.full([length + 1], 0, INT64), [ranks], b.iota(length))
+        return b.slice(slots, 0, 1, dims.minimum(b.size(b.reduce(SUM, ones, [0])), length))
+
+    fallbacks = (by_scatter,)
 
 
 @frozen

@@ -8,13 +8,12 @@ import numpy as np
 from attrs import frozen
 
 from ir.core import dims
-from ir.core.dtypes import STRING, Array, DType
+from ir.core.dtypes import INDICES, STRING, Array, DType
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import VARYING, MapType, SequenceType, TensorType, Type
-from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, require_rank
 
 

@@ -11,14 +11,16 @@ from attrs import evolve, frozen
 
 from ir.core import dims
 from ir.core.axes import check_axes, normalize_axes
-from ir.core.combiner import MAX, MIN, SUM, Combiner
+from ir.core.combiner import MAX, MIN, PROD, SUM, Combiner
 from ir.core.dims import Size
-from ir.core.dtypes import FLOATS, INT64, Array
+from ir.core.dtypes import BOOL, FLOATS, INT32, INT64, STRING, SUB_BYTE_INTEGERS, Array, DType
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
-from ir.core.op import Composite, Op
+from ir.core.op import Composite, Op, exact
 from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import batch_along_axes, batch_reduction
+from ir.ops.fallbacks import loops
+from ir.ops.fallbacks.arithmetic import mirrored
 from ir.ops.rules import common_dtype, element_count, replaced
 
 
@@ -46,11 +48,16 @@ def combine(combiner: Combiner, x: Array, axes: tuple[int, ...] | None, keepdims
     combined = combiner.ufunc.reduce(
         x,
         axes,
-        dtype=np.float64 if drifts else x.dtype,
+        dtype=np.float64 if drifts else _native(x.dtype),
         keepdims=keepdims,
         initial=combiner.identity(x.dtype),
     )
     return np.asarray(combined, x.dtype)
+
+
+def _native(dtype: DType) -> DType:
+    """NumPy has no maximum of 2-bit and 4-bit integers."""
+    return np.dtype(np.int8) if dtype in SUB_BYTE_INTEGERS else dtype
 
 
 def _sums_pairwise(x: Array, axes: tuple[int, ...] | None) -> bool:
@@ -99,6 +106,47 @@ class Reduce(Op):
         return element_count(operands[0])
 
     batch = batch_reduction
+
+    def in_integers(self, b: Emitter, x: Value) -> Value | None:
+        """On bools, "all" is that none is false."""
+        if x.dtype != BOOL:
+            return None
+        counts = b.cast(x if self.combiner is MAX else b.not_(x), INT32)
+        found = b.reduce(MAX, counts, self.axes, self.keepdims)
+        return b.lt(0, found) if self.combiner is MAX else b.lt(found, 1)
+
+    def by_opposite(self, b: Emitter, x: Value) -> Value | None:
+        if (opposite := {MAX: MIN, MIN: MAX}.get(self.combiner)) is None:
+            return None
+        return mirrored(b, b.reduce(opposite, mirrored(b, x), self.axes, self.keepdims))
+
+    def along_last_axis(self, b: Emitter, x: Value) -> Value | None:
+        if self.axes == (x.rank - 1,):
+            return None
+        rows = b.move_axis(self._merged_first(b, x), 0, -1)
+        return self._shaped(b, x, b.reduce(self.combiner, rows, [-1], self.keepdims))
+
+    @exact
+    def with_other_keepdims(self, b: Emitter, x: Value) -> Value:
+        return self._shaped(b, x, b.reduce(self.combiner, x, self.axes, not self.keepdims))
+
+    def by_cumulate(self, b: Emitter, x: Value) -> Value:
+        items = self._merged_first(b, x)
+        start = b.full([1, *items.shape[1:]], self.combiner.identity(x.dtype), x.dtype)
+        totals = b.cumulate(self.combiner, b.concat([start, items], 0), 0)
+        return self._shaped(b, x, b.slice(totals, 0, items.shape[0], 1))
+
+    def _merged_first(self, b: Emitter, x: Value) -> Value:
+        """The reduced axes as one, ahead of the others."""
+        gone = range(x.rank) if self.axes is None else self.axes
+        x = b.transpose(x, [*gone, *(axis for axis in range(x.rank) if axis not in gone)])
+        return b.reshape(x, [dims.product(x.shape[: len(gone)]), *x.shape[len(gone) :]])
+
+    def _shaped(self, b: Emitter, x: Value, result: Value) -> Value:
+        return b.reshape(result, _reduced_shape(x.shape, self.axes, self.keepdims) or ())
+
+    forms = (in_integers, by_opposite, along_last_axis, with_other_keepdims)
+    fallbacks = (by_cumulate,)
 
 
 @frozen
@@ -156,6 +204,16 @@ class ArgReduce(Op):
 
     batch = batch_reduction
 
+    def by_reduce(self, b: Emitter, x: Value) -> Value:
+        is_best = b.eq(x, b.reduce(self.combiner, x, [self.axis], keepdims=True))
+        if x.dtype in FLOATS:
+            is_best = b.select(b.eq(x, x), is_best, True)
+        length = x.shape[self.axis]
+        places = b.select(is_best, b.positions(length, self.axis, x.rank), length)
+        return b.reduce(MIN, places, [self.axis])
+
+    fallbacks = (by_reduce,)
+
 
 @frozen
 class Cumulate(Op):
@@ -171,12 +229,24 @@ class Cumulate(Op):
         return TensorType(common_dtype(x, among=self.combiner.accepts), x.shape)
 
     def evaluate(self, x: Array) -> Array:
-        return self.combiner.ufunc.accumulate(x, self.axis, dtype=x.dtype)
+        return self.combiner.ufunc.accumulate(x, self.axis, dtype=_native(x.dtype))
 
     def flops(self, operands: Sequence[Value], results: Sequence[Value]) -> Size:
         return element_count(operands[0])
 
     batch = batch_along_axes
+
+    def by_doubling(self, b: Emitter, x: Value) -> Value | None:
+        if self.combiner is PROD and x.dtype in FLOATS:
+            return None  # a run of factors may overflow, though no running product does
+        totals = loops.totals_by_doubling(b, self.combiner, b.move_axis(x, self.axis, 0))
+        return b.move_axis(totals, 0, self.axis)
+
+    def in_turn(self, b: Emitter, x: Value) -> Value:
+        totals = loops.totals_in_turn(b, self.combiner, b.move_axis(x, self.axis, 0))
+        return b.move_axis(totals, 0, self.axis)
+
+    fallbacks = (by_doubling, in_turn)
 
 
 @frozen
@@ -205,3 +275,10 @@ class Argsort(Op):
         return element_count(operands[0]) * (length.bit_length() if isinstance(length, int) else 11)
 
     batch = batch_along_axes
+
+    def by_network(self, b: Emitter, x: Value) -> Value | None:
+        if x.dtype == STRING:
+            return None
+        return b.move_axis(loops.sorting_order(b, b.move_axis(x, self.axis, 0)), 0, self.axis)
+
+    fallbacks = (by_network,)

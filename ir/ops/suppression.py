@@ -9,13 +9,12 @@ import numpy as np
 from ir.core import dims
 from ir.core.combiner import MAX, MIN, PROD
 from ir.core.dims import Size
-from ir.core.dtypes import BOOL, FLOATS, INT64, Array
+from ir.core.dtypes import BOOL, FLOATS, INDICES, INT64, Array
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import VARYING, TensorType, Type
 from ir.ops.control import while_loop
-from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.ops.top_k import TopK
 

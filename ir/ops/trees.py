@@ -9,14 +9,13 @@ from attrs import frozen
 
 from ir.core.combiner import SUM, Combiner
 from ir.core.dims import Size
-from ir.core.dtypes import FLOATS, NUMBERS, Array
+from ir.core.dtypes import FLOATS, INDICES, NUMBERS, Array
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_first_operand
 from ir.ops.control import scan
-from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, require_rank, require_shape
 
 LESS, EQUAL, GREATER, MISSING = OUTCOMES = range(4)

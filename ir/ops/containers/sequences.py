@@ -15,14 +15,13 @@ from attrs import frozen
 from ir.core import dims
 from ir.core.axes import normalize_axis
 from ir.core.dims import Size
-from ir.core.dtypes import INT64, Array, DType
+from ir.core.dtypes import INDICES, INT64, Array, DType
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Value
 from ir.core.op import Composite, Op
 from ir.core.types import RankCase, SequenceType, Shape, TensorType, Type
 from ir.ops.containers.prefix import Prefix
-from ir.ops.index import INDICES
 from ir.ops.joining import cases_of, join
 from ir.ops.rules import common_dtype, replaced, require_shape
 

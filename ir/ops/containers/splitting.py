@@ -12,14 +12,13 @@ from ir.core import dims
 from ir.core.axes import check_axes
 from ir.core.combiner import SUM
 from ir.core.dims import Size
-from ir.core.dtypes import Array
+from ir.core.dtypes import INDICES, Array
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError
 from ir.core.graph import Value
 from ir.core.types import VARYING, SequenceType, TensorType, Type
 from ir.ops.containers.sequences import Pieces, SequenceOf, append
 from ir.ops.control import scan
-from ir.ops.index import INDICES
 from ir.ops.joining import same_or_varying
 from ir.ops.rules import at, common_dtype, replaced, require_rank
 from ir.ops.sizes import as_shape

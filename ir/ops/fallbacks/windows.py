@@ -17,7 +17,7 @@ from ir.core.op import exact
 from ir.core.types import Shape
 from ir.ops.control import scan
 from ir.ops.fallbacks.loops import merge
-from ir.ops.rules import replaced
+from ir.ops.rules import replaced, with_rank
 from ir.ops.windows import Grouped, Sliding, per_channel, tap_positions, trim
 
 _MOST_COPIES = 32
@@ -130,8 +130,20 @@ def _flat_positions(b: Emitter, counts: Shape, steps: Sequence[int], lengths: Sh
     return b.reshape(reduce(b.add, along), [dims.product(counts)])
 
 
+def _repeated_filter(b: Emitter, w: Value) -> Value | None:
+    if w.producer.op.name != "broadcast" or w.shape[0] == 1:
+        return None
+    source = w.producer.inputs[0]
+    is_one = with_rank(source.shape, w.rank)[0] == 1
+    return b.broadcast(source, (1, *w.shape[1:])) if is_one else None
+
+
 def conv_by_matmul(op: Grouped, b: Emitter, x: Value, w: Value, bias: Value) -> Value:
     """One product with the windows as columns or, if they overlap much, one for each tap."""
+    if op.groups == 1 and (one := _repeated_filter(b, w)) is not None:
+        # As in the kernel: a product might round each copy's sums differently.
+        y = conv_by_matmul(op, b, x, one, b.constant([0], x.dtype))
+        return _biased(b, b.broadcast(y, replaced(y.shape, 1, w.shape[0])), bias)
     (batch, channels), (filters, depth), sizes = x.shape[:2], w.shape[:2], w.shape[2:]
     counts, x = op.counts(x.shape[2:], sizes), _padded(b, op, x)
     taps, windows, rows = dims.product(sizes), dims.product(counts), filters // op.groups

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from ir.core import dims
 from ir.core.dims import Size
-from ir.core.dtypes import FLOATS, Array
+from ir.core.dtypes import FLOATS, INDICES, Array
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Value
@@ -18,7 +18,6 @@ from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched, batch_merged
 from ir.ops.control import scan
-from ir.ops.index import INDICES
 from ir.ops.recurrent.activation import Activation
 from ir.ops.recurrent.algebra import Algebra, OnArrays
 from ir.ops.rules import common_dtype, require_rank, require_shape

@@ -11,13 +11,12 @@ from attrs import frozen
 from ir.core.axes import check_axes
 from ir.core.combiner import SUM
 from ir.core.dims import Size
-from ir.core.dtypes import FLOATS, Array
+from ir.core.dtypes import FLOATS, INDICES, Array
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_along_axes
-from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, element_count, replaced, require_rank, require_shape
 
 _BLOCK = 1 << 16  # elements that stay in the cache while every tap is added to them

@@ -11,7 +11,7 @@ from attrs import frozen
 from ir.core import dims
 from ir.core.combiner import MAX, SUM
 from ir.core.dims import Size
-from ir.core.dtypes import FLOATS, INT64
+from ir.core.dtypes import FLOATS, INDICES, INT64
 from ir.core.emitter import Emitter
 from ir.core.errors import TypingError
 from ir.core.graph import Value
@@ -19,7 +19,6 @@ from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import Batched
 from ir.ops.control import scan
-from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, element_count, require_rank, require_shape
 from ir.ops.sampling.filters import Linear
 from ir.ops.sampling.sampler import Outside, Sampler

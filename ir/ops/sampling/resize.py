@@ -10,14 +10,13 @@ from ir.core import dims, dtypes
 from ir.core.axes import check_axes
 from ir.core.combiner import SUM
 from ir.core.dims import Size
-from ir.core.dtypes import FLOAT32, FLOATS, INT64, DType
+from ir.core.dtypes import FLOAT32, FLOATS, INDICES, INT64, DType
 from ir.core.emitter import Emitter
 from ir.core.errors import TypingError
 from ir.core.graph import Value
 from ir.core.op import Composite
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_along_axes
-from ir.ops.index import INDICES
 from ir.ops.rules import common_dtype, require_shape
 from ir.ops.sampling.alignment import Alignment, Crop, Stretch
 from ir.ops.sampling.blend import Blend

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from ir import Builder, Value
 from ir.core import dims
 from ir.core.dims import Size
-from ir.core.dtypes import INT32, INT64, MINIFLOATS, SUB_BYTE_INTEGERS, UINT8
+from ir.core.dtypes import INDICES, INT32, INT64, MINIFLOATS, SUB_BYTE_INTEGERS, UINT8
 from ir.core.types import Shape
 from ir.ops.control import branch
-from ir.ops.index import INDICES
 from ir.ops.rules import replaced, require_broadcast, require_rank, require_shape
 from opsets import Node
 from opsets.common import flat, positive

@@ -67,6 +67,16 @@ def test_conv_takes_a_form_that_the_target_has(limits, seed):
     assert "matmul" not in used
 
 
+def test_copies_of_one_filter_give_the_same_sums():
+    x, w = (np.random.default_rng(0).normal(size=(1, 300, n, n)).astype("float32") for n in (9, 3))
+
+    def build(b, x, w):
+        return b.conv(x, b.broadcast(w, [37, 300, 3, 3]))
+
+    y = outcome(check_lowered(build, x, w, atol=1e-3), [x, w])
+    assert (y == y[:, :1]).all()
+
+
 def test_no_more_is_split_off_than_need_be():
     assert names(check_conv(1, 1, 3, target=core_with(conv=PLAIN["2-D"]))) == {"conv", "reshape"}
 
@@ -109,8 +119,11 @@ LONG = {"strides": (1,), "dilations": (1,), "before": (0,), "after": (0,)}
     [
         lambda b, x: b.emit(Conv(**LONG), x, b.slice(x, 2, 0, 1000), b.constant([0], x.dtype)),
         lambda b, x: b.emit(ReduceWindow(combiner=MAX, sizes=(1000,), **LONG), x),
+        lambda b, x: b.argsort(x, 2),
+        lambda b, x: b.cumulate(SUM, x, 2),
+        lambda b, x: b.nonzero(b.lt(b.squeeze(x, 0, 1), 2)),
     ],
-    ids=["conv", "reduce_window"],
+    ids=["conv", "reduce_window", "argsort", "cumulate", "nonzero"],
 )
 def test_memory_stays_linear(build):
     x = np.ones((1, 1, 20_000), np.float32)
