@@ -50,14 +50,6 @@ def _window_counts(node, x):
     return (-(-room // strides) if given.get("ceil_mode") else room // strides) + 1
 
 
-@reading(POOLS, "`SAME` over an empty axis gives no element", binds_exports=False)
-def same_over_nothing(node, run, results):
-    x = node.arrays(run)[0]
-    if node.attributes.get("auto_pad", "").startswith("SAME") and 0 in x.shape[2:]:
-        return [np.empty((*x.shape[:2], *_window_counts(node, x)), y.dtype) for y in results]
-    return None
-
-
 @reading(POOLS, "is refused if that is negative", refusal="window", binds_exports=False)
 def window_far_wider_than_the_input(node, run, results):
     return results if min(_window_counts(node, node.arrays(run)[0])) < 0 else None
@@ -68,6 +60,12 @@ def window_wider_than_the_input(node, run, results):
     counts, shape = _window_counts(node, node.arrays(run)[0]), results[0].shape
     right = (*shape[:2], *np.where(counts == 0, 0, shape[2:]))
     return [np.empty(right, y.dtype) for y in results] if right != shape else None
+
+
+@reading(POOLS, "An export writes out what `SAME` and `ceil_mode` add", binds_exports=False)
+def pool_over_nothing(node, run, results):
+    fits_no_window = node.attributes.get("ceil_mode") and 0 in results[0].shape[2:]
+    return results if fits_no_window or 0 in node.arrays(run)[0].shape[2:] else None
 
 
 def _only_padding(node, x, y):
@@ -152,3 +150,22 @@ def transform_of_nothing(node, run, results):
     x, *rest = node.arrays(run)
     axis = node.attributes.get("axis") or rest[1]
     return results if x.shape[axis] == 0 and (not rest or rest[0] is None) else None
+
+
+@reading("ConcatFromSequence", "Empty parts must match too", refusal="must match|must have")
+def empty_parts_that_differ(node, run, results):
+    (parts,) = node.arrays(run)
+    joined = [] if node.attributes.get("new_axis") else [node.attributes["axis"]]
+    return results if len({tuple(np.delete(x.shape, joined)) for x in parts}) > 1 else None
+
+
+@reading(
+    "Gather GatherND", "An index must be in range", refusal="out of (data )?bounds|invalid index"
+)
+def index_out_of_range(node, run, results):
+    x, indices = node.arrays(run)
+    if node.operator == "Gather":
+        lengths = x.shape[node.attributes.get("axis", 0)]
+    else:
+        lengths = np.array(x.shape[node.attributes.get("batch_dims", 0) :][: indices.shape[-1]])
+    return results if ((indices < -lengths) | (indices >= lengths)).any() else None

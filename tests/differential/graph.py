@@ -181,6 +181,12 @@ class Graph:
             raise RejectedError
         return y
 
+    def drop_runs(self, is_undefined):
+        """Leave out the runs for which the spec gives no result."""
+        self.runs = [run for run in self.runs if not is_undefined(run)]
+        if 0 not in self.runs:
+            raise RejectedError
+
     def offer(self, y):
         """Let later steps read ``y``, if it is tame."""
         if y.rank <= 5 and (abs(y.elements) <= TAME).all() and y.arrays[0].size:

@@ -132,6 +132,9 @@ SMOOTH = frozenset(
 STEEPEST = 2
 """No result of a smooth operator moves further than this times the operands' greatest error."""
 
+POSITIONAL = frozenset(["DFT", "GridSample", "Resize", "RoiAlign"])
+"""These compute positions in floats, and so lose in proportion to the length of an axis."""
+
 ULPS = {2: 2, 4: 16, 8: 16}
 """What one operator may lose, by the size of the float. float16 is computed in float32."""
 
@@ -154,6 +157,8 @@ def tolerance_of(node, y, runs):
         return EXACT
     floats = [x for x in node.reads if x.is_float]
     scale = max([1, *(x.magnitude for x in floats)])
+    if operator in POSITIONAL:
+        scale *= 2 * max(max(array.shape) for array in node.operands[0].arrays)
     rounding = max(_rounding(x.dtype) for x in (y, *floats))
     return Tolerance(STEEPEST * error + rounding * scale, rounding)
 

@@ -46,6 +46,11 @@ def recurrence(g):
     return g.op("RNN", floats(g, N, 1, 1), weights, weights, outputs=2, **named)[1]
 
 
+def joined(g):
+    parts = g.op("SequenceConstruct", floats(g, N, 2), floats(g, N, (2, 2, 1)))
+    return g.op("ConcatFromSequence", parts, axis=0)
+
+
 STEPPING_OVER = {"kernel_shape": [2], "dilations": [2], "pads": [1, 1]}
 SAME = {"kernel_shape": [1], "strides": [2], "auto_pad": "SAME_UPPER"}
 EXAMPLES = {
@@ -53,7 +58,11 @@ EXAMPLES = {
     "extreme of nothing": lambda g: g.op("ArgMax", floats(g, N, N)),
     "code computed for nothing": lambda g: reshaped(g, floats(g, 3, N)),
     "code computed in a target": lambda g: reshaped(g, floats(g, (2, 2, 3), 4)),
-    "same over nothing": lambda g: pool(g, "MaxPool", N, batch=N, **SAME | {"kernel_shape": [3]}),
+    "pool over nothing": lambda g: pool(
+        g, "AveragePool", N, kernel_shape=[1], strides=[3], batch=N, ceil_mode=1
+    ),
+    "empty parts that differ": joined,
+    "index out of range": lambda g: g.op("GatherND", floats(g, N, N), ints(g, 0)),
     "window far wider than the input": (
         lambda g: pool(g, "MaxPool", (4, 4, 1), kernel_shape=[4], strides=[2])
     ),
@@ -71,8 +80,8 @@ EXAMPLES = {
     "attention of nothing": attended,
     "transform of nothing": lambda g: g.op("DFT", floats(g, 1, N, 2), axis=1),
 }
-UNPREDICTABLE = {"same over nothing", "sum of no products"}
-"""Here onnxruntime itself is right at times."""
+UNPREDICTABLE = "sum of no products"
+"""Memory that onnxruntime leaves unwritten may happen to be right."""
 
 each_reading = pytest.mark.parametrize("reading", readings.READINGS, ids=lambda found: found.name)
 
@@ -95,7 +104,7 @@ def test_a_reading_is_needed(reading, monkeypatch):
     assert cut.readings(RUN) == [reading]
     assert first_difference(cut, [RUN], PATHS) is None
     monkeypatch.setattr(readings, "READINGS", [])
-    assert reading.name in UNPREDICTABLE or first_difference(example(reading), [RUN], PATHS)
+    assert reading.name == UNPREDICTABLE or first_difference(example(reading), [RUN], PATHS)
 
 
 @each_reading

@@ -26,7 +26,9 @@ def reshape(g, operator):
             target.append(1)
         case 4 if x.rank:
             target = [g.op("ReduceProd", g.op("Shape", x))]
-    return g.op(operator, x, vector(g, *target), allowzero=g.maybe(0, 1))
+    target, allows_zero = vector(g, *target), g.maybe(0, 1)
+    g.drop_runs(lambda run: allows_zero and {0, -1} <= set(target.arrays[run]))
+    return g.op(operator, x, target, allowzero=allows_zero)
 
 
 @draws("Flatten")

@@ -1,5 +1,6 @@
 """Products of matrices, and attention."""
 
+from tests.differential.families.idioms import epilogue
 from tests.differential.graph import FLOATS
 from tests.differential.recipes import draws
 
@@ -17,7 +18,7 @@ def right_factor(g, x):
 @draws("MatMul", weight=4)
 def matmul(g, operator):
     x = g.operand(operator, [1, 2, 3, 4])
-    return g.op(operator, x, g.fresh(x.dtype, right_factor(g, x)))
+    return epilogue(g, g.op(operator, x, g.fresh(x.dtype, right_factor(g, x))), -1)
 
 
 @draws("Gemm", weight=2)
@@ -58,6 +59,8 @@ def det(g, operator):
 @draws("Attention", weight=3)
 def attention(g, operator):
     dtype, batch, queries, keys = g.dtype(FLOATS[:2]), g.size(), g.size(), g.size()
+    has_past = g.chance(0.3)
+    keys = queries if has_past else keys  # onnxruntime lets a lone query see all new keys
     shared, width, is_packed = g.pick(1, 2), g.pick(1, 2, 4), g.chance(0.4)
     heads, value_width = shared * g.pick(1, 2), g.pick(width, 3)
 
@@ -68,7 +71,7 @@ def attention(g, operator):
     operands = [split(heads, queries, width), split(shared, keys, width)]
     operands.append(split(shared, keys, value_width))
     named = {"q_num_heads": heads, "kv_num_heads": shared} if is_packed else {}
-    if g.chance(0.3):
+    if has_past:
         past = g.size()
         named["past_key"] = split(shared, past, width, is_packed=False)
         named["past_value"] = split(shared, past, value_width, is_packed=False)
@@ -76,7 +79,7 @@ def attention(g, operator):
         lead = g.pick([], [1, 1], [batch, 1], [batch, heads])
         named["attn_mask"] = g.fresh(g.pick(dtype, "bool"), [*lead, queries, keys])
     named |= {"is_causal": g.maybe(0, 1), "scale": g.maybe(0.25, 1.0), "softcap": g.maybe(2.0)}
-    return g.op(operator, *operands, outputs=3 if "past_key" in named else 1, **named)
+    return g.op(operator, *operands, outputs=3 if has_past else 1, **named)
 
 
 @draws("RotaryEmbedding")

@@ -2,6 +2,7 @@
 
 import math
 
+from tests.differential.families.idioms import epilogue
 from tests.differential.recipes import draws
 
 IMAGES = (3, 3, 4, 4, 5)
@@ -30,7 +31,8 @@ def conv(g, operator):
     x = g.operand(operator, IMAGES, fixed=[1])
     named, shape = convolution(g, x)
     weights = g.fresh(x.dtype, shape, low=-2, high=2)
-    return g.op(operator, x, weights, g.maybe(g.fresh(x.dtype, shape[:1])), **named)
+    y = g.op(operator, x, weights, g.maybe(g.fresh(x.dtype, shape[:1])), **named)
+    return epilogue(g, y, 1)
 
 
 @draws("ConvTranspose", weight=3)
