@@ -1,7 +1,8 @@
 // Runs a stored graph in JavaScript, with no dependencies. docs/stored-graphs.md has the format.
 //
-//   onnx-frontend convert examples/digits.onnxtxt digits.safetensors --target examples/stored_graph.toml
-//   node examples/stored_graph.mjs digits.safetensors feeds.json
+//   onnx-frontend convert mnist.onnx mnist.safetensors --set-dim 0=N \
+//       --target examples/stored_graph.toml
+//   node examples/stored_graph.mjs mnist.safetensors feeds.json
 //
 // The feeds, and the outputs that it prints, look like {"x": {"shape": [1, 2], "data": [0.5, 1]}}.
 
@@ -36,9 +37,12 @@ function arrayOf(dtype) {
 
 const product = (numbers) => numbers.reduce((a, b) => a * b, 1);
 
-// Here int64 holds only sizes, which doubles hold exactly.
+// The kernels compute in floats. Integers are only sizes, which doubles hold exactly.
 function tensor(dtype, shape, elements) {
   if (elements.length !== product(shape)) throw new Error(`the data does not fill [${shape}]`);
+  if (dtype === "int64" && !elements.every(Number.isSafeInteger)) {
+    throw new Error("an int64 past 2**53 is not supported");
+  }
   return { dtype, shape, data: (dtype === "int64" ? Float64Array : arrayOf(dtype)).from(elements) };
 }
 
@@ -126,10 +130,10 @@ function windows({ strides, dilations, before, after }, x, sizes) {
 
 const KERNELS = {
   add: binary((a, b) => a + b),
-  sub: binary((a, b) => a - b),
   mul: binary((a, b) => a * b),
   max: binary(Math.max),
-  div: (_, x, y) => binary((a, b) => (x.dtype === "float" ? a / b : Math.trunc(a / b)))(_, x, y),
+  sub: binary((a, b) => a - b),
+  div: binary((a, b) => a / b),
   exp: unary(Math.exp),
   reshape: (_, x, sizes) => tensor(x.dtype, [...sizes.data], x.data),
 
@@ -228,10 +232,11 @@ function admit({ graph, read }, feeds) {
 function run(file, feeds) {
   const [admitted, values] = [admit(file, feeds), []];
   for (const { op, attributes, inputs, outputs } of file.graph.nodes) {
+    const operands = inputs.map((number) => values[number]);
     let result;
     if (op === "input") result = admitted.get(values.length);
     else if (op === "constant") result = file.read(attributes.array);
-    else if (Object.hasOwn(KERNELS, op)) result = KERNELS[op](attributes, ...inputs.map((i) => values[i]));
+    else if (Object.hasOwn(KERNELS, op)) result = KERNELS[op](attributes, ...operands);
     else throw new Error(`there is no kernel for ${op}; legalize for stored_graph.toml`);
     if (outputs.length) values.push(result);
   }
@@ -240,4 +245,5 @@ function run(file, feeds) {
 }
 
 const [model, feeds] = process.argv.slice(2);
-console.log(JSON.stringify(run(open(readFileSync(model)), JSON.parse(readFileSync(feeds, "utf8")))));
+const outputs = run(open(readFileSync(model)), JSON.parse(readFileSync(feeds, "utf8")));
+console.log(JSON.stringify(outputs));

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cache
 from inspect import getattr_static, isfunction, signature
 from itertools import chain
@@ -10,11 +10,12 @@ from typing import cast
 
 import numpy as np
 
+from ir.building.builder import Builder
 from ir.core import dims
 from ir.core.errors import Error, VerificationError
 from ir.core.graph import Graph, Node, Value
 from ir.core.op import Input
-from ir.core.types import VARYING, TensorType
+from ir.core.types import VARYING, TensorType, Type
 from ir.ops.elementwise import Elementwise
 from ir.passes.rewriter import PlainRule, Rewriter, Rule
 
@@ -35,8 +36,14 @@ def verify(graph: Graph) -> None:
     for fault in chain(_faults(graph), _interface_faults(graph)):
         raise VerificationError(f"graph {graph.name!r}: {fault}")
     reached: list[Node] = []
+    derived: dict[Value, Value] = {}
+
+    def watch(b: Builder, node: Node, operands: Sequence[Value]) -> None:
+        reached.append(node)
+        derived.update(zip(node.inputs, operands, strict=True))
+
     try:
-        Rewriter([lambda b, node, operands: reached.append(node)], checked=True).apply(graph)
+        again = Rewriter([watch], checked=True).apply(graph)
     except Error as error:
         raise VerificationError(f"graph {graph.name!r}: {error.message}") from error
     except Exception as error:  # an op's rules count on the operands and attributes it is made for
@@ -45,6 +52,25 @@ def verify(graph: Graph) -> None:
             f"graph {graph.name!r}: {place} has operands or attributes that do not fit it "
             f"({type(error).__name__}: {error})"
         ) from error
+    derived.update(zip(graph.outputs.values(), again.outputs.values(), strict=True))
+    shapes = (value.type.shape or () for value in again.inputs.values())
+    fed = {variable for shape in shapes for size in shape for variable in dims.variables_of(size)}
+    for value, found in derived.items():
+        if _promises_more(value.type, found.type, fed):
+            raise VerificationError(
+                f"graph {graph.name!r}: {value.producer.place} makes {value.type}, "
+                f"but all that is known is {found.type}"
+            )
+
+
+def _promises_more(stated: Type, derived: Type, fed: Set[dims.Atom]) -> bool:
+    """Whether a type states a rank or a size that, in truth, the data decides."""
+    if stated.shape is None or derived.shape is None:
+        return stated.shape is not None
+    return any(
+        dims.variables_of(one) <= fed and not dims.variables_of(other) <= fed
+        for one, other in zip(stated.shape, derived.shape, strict=False)
+    )
 
 
 def _interface_faults(graph: Graph) -> Iterator[str]:

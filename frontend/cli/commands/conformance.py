@@ -16,8 +16,9 @@ from rich.console import Console
 
 import frontend
 from frontend.cli.backends import Device, load_backend
-from frontend.cli.options import Json
+from frontend.cli.options import Json, TargetFile
 from frontend.cli.terminal import UsageError, counted, flag_hint, say, say_json, say_table, warn
+from frontend.target_file import read_target
 
 if TYPE_CHECKING:
     from frontend.conformance import Report, Result, Suite
@@ -61,6 +62,7 @@ def conformance(
         Path | None,
         typer.Option(metavar="DIR", help="Write the tests as stored graphs, with their data."),
     ] = None,
+    target: TargetFile = None,
     json: Json = False,
     verbose: Annotated[
         bool,
@@ -75,6 +77,8 @@ def conformance(
 
     if not timeout > 0:
         raise UsageError(f"--timeout must be more than 0, not {timeout:g}")
+    if target and not export:
+        raise UsageError("--target needs --export")
     if export and (backend or update):
         raise UsageError("--export tests no backend, and takes neither --backend nor --update")
     path = skip_list or (built_in_path() if backend in _INTERPRETER else None)
@@ -86,7 +90,9 @@ def conformance(
     make_suite: Callable[[], Suite] = partial(_suite_on, backend, device)
     if export:
         exporting.require_unused(export)
-        make_suite = partial(exporting.ExportingSuite, export, None)
+        if target:
+            read_target(target)  # to refuse it now; each worker reads its own
+        make_suite = partial(_exporting_suite, export, target)
 
     with redirect_stdout(sys.stderr):  # what a backend prints must not spoil the report
         say("loading the suite...", "dim", stderr=True)
@@ -130,6 +136,12 @@ def _suite_on(backend: str | None, device: str) -> Suite:
     from frontend.conformance import Suite
 
     return Suite(load_backend(backend) if backend else frontend.backend, device)
+
+
+def _exporting_suite(folder: Path, target: Path | None) -> Suite:
+    from frontend.conformance.exporting import ExportingSuite
+
+    return ExportingSuite(folder, read_target(target) if target else None)
 
 
 def _gather(coming: Generator[Result], names: Sequence[str], verbose: bool) -> list[Result]:

@@ -14,11 +14,12 @@ import typer
 import ir
 from frontend.cli.destinations import check_destination
 from frontend.cli.feeds import FeedOptions
-from frontend.cli.options import Keep, ModelOptions
+from frontend.cli.options import Keep, ModelOptions, TargetFile
 from frontend.cli.terminal import UsageError, counted, say, say_table
 from frontend.cli.verifying import Resizing, verify_file
 from frontend.export.model import assemble
 from frontend.export.storage import save
+from frontend.target_file import read_target
 from ir.formats.stored import SUFFIX
 from ir.formats.text import quoted
 from opsets.engine.external import external_files
@@ -51,6 +52,7 @@ def convert(
         bool, typer.Option("--decompose", help="Spell composites in primitives.")
     ] = False,
     keep: Keep = None,
+    target: TargetFile = None,
     opset: Annotated[int | None, typer.Option(help="The opset to write.")] = None,
     verify: Annotated[
         bool, typer.Option("--verify", help="Write OUT only if it agrees with the original.")
@@ -71,7 +73,9 @@ def convert(
     if opset is not None and _names_stored(out):
         raise UsageError(f"--opset is for ONNX, and {out} names a stored graph")
     settings = list(map(_parse_setting, set_dim or ()))
-    check_destination(out, source.files_read(), feeding.files_read())
+    backend = read_target(target) if target else None
+    described = [(target, "is the target")] if target else []
+    check_destination(out, source.files_read(), feeding.files_read(), described)
 
     graph, resizings = source.convert(), []
     for index, size in settings:
@@ -79,6 +83,8 @@ def convert(
         resizings.append(Resizing(graph, graph := ir.set_dim(graph, index, size, axes), size))
     if decompose:
         graph = ir.decompose(graph, keep or ())
+    if backend:
+        graph = ir.legalize(graph, backend)
 
     check = partial(verify_file, source, resizings, feeding, tolerance) if verify else None
     written = _store(graph, out, check) if _names_stored(out) else _export(graph, out, check, opset)

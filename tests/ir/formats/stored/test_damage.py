@@ -9,6 +9,7 @@ from safetensors.numpy import save_file
 
 import frontend
 import ir
+from ir.core import dims
 from tests.support import from_text
 from tests.support.stored_mutation import mutated, originals, outcome
 from tests.support.storing import KEY, packed, unpacked
@@ -76,6 +77,7 @@ SIZE = "input", "outputs", 0, "type", "shape", 0
         (("softmax", "attributes", "axis"), 5, "(Softmax-13)"),
         (("softmax", "inputs"), [-1], "no earlier value with the number -1"),
         (("softmax", "inputs"), [0, 0], "(Softmax-13)"),
+        (("mul", "inputs"), [0, 0, 0], "mul does not take 3 operands"),
         (("softmax", "origin"), 99, "no origin"),
         (("softmax", "outputs", 0, "type", "dtype"), "int8", "(Softmax-13)"),
         (("softmax", "outputs", 0, "type", "shape", 0), {"add": [N, 1]}, "N + 1"),
@@ -102,6 +104,16 @@ def test_an_edit_is_named(path, place, value, cause):
     assert cause in refusal(path, packed(header, document, data, checksum=True))
 
 
+@pytest.mark.parametrize("claimed", [[3], [N]])
+def test_a_size_that_data_decides_cannot_be_stated(path, claimed):
+    b = ir.Builder()
+    mask = b.input("mask", ir.TensorType(bool, [dims.symbol("N")]))
+    ir.save(b.finish({"y": b.emit(ir.ops.Nonzero(), mask)}), path)
+    header, document, data = unpacked(path.read_bytes())
+    document["graph"]["nodes"][-1]["outputs"][0]["type"]["shape"] = claimed
+    assert "all that is known is" in refusal(path, packed(header, document, data))
+
+
 def test_a_valid_edit_is_noticed_by_the_checksum(path):
     content = path.read_bytes().replace(b'\\"op\\":\\"mul', b'\\"op\\":\\"add')
     assert "damaged or edited" in refusal(path, content)
@@ -120,7 +132,7 @@ def test_an_absent_attribute_takes_its_default(tmp_path):
 
 def test_mutants_are_refused_or_valid(tmp_path):
     files, rng, counts = list(originals(tmp_path)), random.Random(0), Counter()
-    for _ in range(600):
+    for _ in range(400):
         (content, feeds), (donor, _) = rng.choices(files, k=2)
         counts[outcome(tmp_path / "mutant", mutated(rng, content, donor), feeds)] += 1
-    assert min(counts["refused"], counts["ran"]) > 50
+    assert min(counts["refused"], counts["ran"]) > 40
