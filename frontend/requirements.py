@@ -46,7 +46,7 @@ def requirements_of(graph: ir.Graph, keep: Collection[str] = ()) -> Requirements
     decomposed = ir.decompose(graph, keep)
     values = [value for g in (graph, decomposed) for node in g.walk() for value in node.outputs]
     weights = _weights(graph)
-    flops, uncounted = _flops(graph)
+    flops, uncounted = flops_of(graph)
     return Requirements(
         ops=_op_uses(graph),
         primitives=_op_uses(decomposed),
@@ -59,7 +59,7 @@ def requirements_of(graph: ir.Graph, keep: Collection[str] = ()) -> Requirements
     )
 
 
-def _flops(graph: ir.Graph) -> tuple[Size, set[str]]:
+def flops_of(graph: ir.Graph) -> tuple[Size, set[str]]:
     counts = []
     uncounted = {n.op.name for n in graph.walk() if n.op.subgraphs and not n.op.defines("flops")}
     for node in graph.nodes:

@@ -20,8 +20,10 @@ from ir.formats.stored import FormatError, load, save
 from ir.ops.batching import Batched
 from ir.passes import patterns
 from ir.passes.batching import set_dim
+from ir.passes.cutting import Part, extract, partition
 from ir.passes.legalize import decompose, legalize
 from ir.passes.patterns import match
+from ir.passes.planning import static_inputs, upper_bounds
 from ir.passes.rewriter import rule
 from ir.passes.target import Target
 from ir.passes.verifier import rewrite, verify
@@ -46,6 +48,7 @@ __all__ = [
     "Op",
     "OptionalType",
     "Origin",
+    "Part",
     "SequenceType",
     "Target",
     "TensorType",
@@ -56,15 +59,19 @@ __all__ = [
     "Value",
     "VerificationError",
     "decompose",
+    "extract",
     "legalize",
     "load",
     "match",
     "ops",
+    "partition",
     "patterns",
     "rewrite",
     "rule",
     "run",
     "save",
     "set_dim",
+    "static_inputs",
+    "upper_bounds",
     "verify",
 ]

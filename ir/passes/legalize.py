@@ -19,7 +19,7 @@ from ir.passes.target import Target
 
 def legalize(graph: Graph, target: Target) -> Graph:
     """The graph in the target's ops, dtypes and ranks. ``MissingOpsError`` names all it lacks."""
-    _require_known(target.ops, "the ops are", Op)
+    require_known(target)
     low = lower(graph, target)
     if missing := shortfalls(low, target):
         raise MissingOpsError({s.what for s in missing if s.kind == "op"}, missing)
@@ -28,18 +28,22 @@ def legalize(graph: Graph, target: Target) -> Graph:
 
 def decompose(graph: Graph, keep: Collection[str] = ()) -> Graph:
     """The graph in primitives, plus the composites that ``keep`` names."""
-    kept = Target(keep).ops
-    _require_known(kept, "the composites are", Composite)
+    kept = Target(keep)
+    require_known(kept, Composite)
     primitives = (op.name for op in derived_from(Op) if not issubclass(op, Composite))
-    return lower(graph, Target([*primitives, *kept]))
+    return lower(graph, Target([*primitives, *kept.ops]))
 
 
 def lower(
-    graph: Graph, target: Target, preferred: Mapping[type[Op], Sequence[Spelling]] | None = None
+    graph: Graph,
+    target: Target,
+    preferred: Mapping[type[Op], Sequence[Spelling]] | None = None,
+    whole: bool = False,
 ) -> Graph:
     """As much of ``legalize`` as can be done: what has no way to the target stays."""
     narrowed = {} if graph.index_dtype == dtypes.INT64 else {dtypes.INT64: graph.index_dtype}
-    b = Lowering(graph.name, None, {**narrowed, **target.retype}, Search(target, preferred or {}))
+    search = Search(target, preferred or {}, whole)
+    b = Lowering(graph.name, None, {**narrowed, **target.retype}, search)
     return Rewriter([Retype(target.retype)] if target.retype else []).apply(graph, b=b)
 
 
@@ -67,7 +71,8 @@ def _place(node: Node) -> str:
     return f"input {node.outputs[0].name!r}" if node.op.name == "input" else node.place
 
 
-def _require_known(names: Collection[str], listing: str, base: type[Op]) -> None:
-    if unknown := set(names) - {op.name for op in derived_from(Op)}:
+def require_known(target: Target, base: type[Op] = Op) -> None:
+    if unknown := target.ops.keys() - {op.name for op in derived_from(Op)}:
         known = sorted({op.name for op in derived_from(base) if not op.__subclasses__()})
-        raise TransformError(f"there is no op {min(unknown)!r}; {listing} {', '.join(known)}")
+        listing = f"the {base.__name__.lower()}s are {', '.join(known)}"
+        raise TransformError(f"there is no op {min(unknown)!r}; {listing}")

@@ -39,6 +39,8 @@ class Search:
     target: Target
     preferred: Mapping[type[Op], Sequence[Spelling]] = field(factory=dict)
     """Spellings that a caller knows, which are tried before an op's own."""
+    whole: bool = False
+    """Whether a composite stays, unless all of its decomposition has a way to the target."""
     trying: set[Hashable] = field(factory=set)
     """The fallbacks under way. None is tried within itself, so they may refer to each other."""
     forms: dict[type[Op], Sequence[Spelling]] = field(factory=dict)
@@ -70,7 +72,10 @@ class Lowering(StandInBuilder):
                 if (results := self._attempt(fallback, node)) is not None:
                     return results
             if isinstance(op, Composite) and type(op) not in self._search.forms:
-                return self._decomposed(op, node)
+                if self._search.trying or not self._search.whole:
+                    return self._decomposed(op, node)
+                if (results := self._attempt(type(op).decompose, node)) is not None:
+                    return results
             if self._search.trying and not op.subgraphs:
                 raise _DeadEndError
         return super()._append(op, operands, types)
@@ -98,7 +103,7 @@ class Lowering(StandInBuilder):
         trying.add(key)
         try:
             return spell(self, fallback, node.op, node.inputs, [v.type for v in node.outputs])
-        except (_DeadEndError, OversizedError, UnknownRankError):
+        except (_DeadEndError, NotImplementedError, OversizedError, UnknownRankError):
             return None
         finally:
             trying.remove(key)

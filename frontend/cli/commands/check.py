@@ -13,6 +13,7 @@ from frontend import ConversionError, UnsupportedError
 from frontend.cli.fitting import describe_fit, print_fit
 from frontend.cli.options import Dims, Json, Keep, ModelOptions, Policy, TargetFile, parse_dims
 from frontend.cli.terminal import say, say_json, say_table, spell_flag
+from frontend.footprint import Footprint, UnsizedError
 from frontend.requirements import Requirements, requirements_of
 from frontend.target_file import read_target
 from ir.core import dims
@@ -34,9 +35,9 @@ def check(
     report["problems"] = [attrs.asdict(problem) for problem in _problems(error)]
     report["hint"] = error.hint.spell(spell_flag) if error and error.hint else None
     if graph:
-        report |= _describe(graph, requirements_of(graph, keep or ()), parse_dims(dim, graph))
-    if graph and backend:
-        report["target"] = describe_fit(graph, backend)
+        sizes = parse_dims(dim, graph)
+        report |= _describe(graph, requirements_of(graph, keep or ()), sizes)
+        report |= {"target": describe_fit(graph, backend, sizes)} if backend else {}
     if json:
         say_json(report)
     else:
@@ -69,6 +70,12 @@ def _describe(graph: ir.Graph, needs: Requirements, sizes: Mapping[str, int]) ->
         "inputs": {name: str(value.type) for name, value in graph.inputs.items()},
         "outputs": {name: str(value.type) for name, value in graph.outputs.items()},
         "symbols": needs.symbols,
+        "bounds": {
+            name: None if bound is None else str(bound)
+            for name, bound in ir.upper_bounds(graph).items()
+            if name in needs.symbols
+        },
+        "static_inputs": sorted(ir.static_inputs(graph)),
         "constraints": [
             {"condition": str(c), "reason": c.reason, "origin": c.origin and str(c.origin)}
             for c in graph.constraints
@@ -78,12 +85,20 @@ def _describe(graph: ir.Graph, needs: Requirements, sizes: Mapping[str, int]) ->
         "dtypes": needs.dtypes,
         "parameters": needs.parameters,
         "parameter_bytes": needs.parameter_bytes,
+        "activations": _peak(graph, sizes),
         "flops": {
             "formula": str(needs.flops),
             "value": _evaluate(needs.flops, sizes),
             "uncounted": needs.uncounted,
         },
     }
+
+
+def _peak(graph: ir.Graph, sizes: Mapping[str, int]) -> dict[str, Any]:
+    try:
+        return {"peak_bytes": Footprint(graph, sizes).peak(graph), "unknown": None}
+    except UnsizedError as error:
+        return {"peak_bytes": None, "unknown": error.message}
 
 
 def _evaluate(size: Size, sizes: Mapping[str, int]) -> int | None:
@@ -94,7 +109,9 @@ def _evaluate(size: Size, sizes: Mapping[str, int]) -> int | None:
 def _print_requirements(report: Mapping[str, Any]) -> None:
     for role in ("input", "output"):
         say_table((role, "type"), ((quoted(n), type) for n, type in report[f"{role}s"].items()))
-    say_table(("symbol", "from"), report["symbols"].items())
+    limits = {name: f", at most {top}" for name, top in report["bounds"].items() if top}
+    origins = ((name, where + limits.get(name, "")) for name, where in report["symbols"].items())
+    say_table(("symbol", "from"), origins)
     say_table(
         ("constraint", "why"),
         (
@@ -110,6 +127,10 @@ def _print_requirements(report: Mapping[str, Any]) -> None:
         say_table((heading, "kind", "count", "dtypes"), rows)
     say(f"dtypes: {', '.join(report['dtypes'])}")
     say(f"parameters: {report['parameters']:,} ({report['parameter_bytes']:,} bytes)")
+    peak, why = report["activations"].values()
+    say(f"activations: {f'unknown, as {why}' if why else f'{peak:,} bytes at the peak'}")
+    if report["static_inputs"]:
+        say(f"inputs whose values decide shapes: {', '.join(map(quoted, report['static_inputs']))}")
     say(f"FLOPs: {_spell_flops(**report['flops'])}\n")
 
 

@@ -49,3 +49,17 @@ def test_an_op_under_a_test(cli, saved, dilations, fits):
 )
 def test_a_faulty_file_is_refused(cli, text, cause):
     checked(cli, "classifier.onnxtxt", text).refuses("target.toml", cause)
+
+
+def test_the_parts_and_what_crosses_between_them(cli, saved):
+    model = saved("""g (float[N, 2] x) => (y) <float[2, 2] w = {1, 2, 3, 4}> {
+        a = MatMul(x, w) b = Concat<axis = 0>(a, a) c = Sin(b) y = MatMul(c, w) }""")
+    text = 'ops = ["matmul", "concat"]'
+    report = json.loads(checked(cli, model, text, "--json", "--dim", "N=5").out)["target"]
+    assert [(part["flops"], part["bytes_in"]) for part in report["parts"]] == [
+        (40, 0),
+        (20, 80),
+        (80, 80),
+    ]
+    assert (report["share_of_flops"], report["bytes_crossing"]) == (120 / 140, 160)
+    assert "FLOPs on the target: ?" in checked(cli, model, text).out
