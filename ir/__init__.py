@@ -24,6 +24,7 @@ from ir.passes.cutting import Part, extract, partition
 from ir.passes.legalize import decompose, legalize
 from ir.passes.patterns import match
 from ir.passes.planning import static_inputs, upper_bounds
+from ir.passes.recognize import recognize
 from ir.passes.rewriter import rule
 from ir.passes.target import Target
 from ir.passes.verifier import rewrite, verify
@@ -66,6 +67,7 @@ __all__ = [
     "ops",
     "partition",
     "patterns",
+    "recognize",
     "rewrite",
     "rule",
     "run",

@@ -76,6 +76,7 @@ class Application(Pattern):
 @frozen(eq=False)
 class Alternatives(Pattern):
     options: tuple[Pattern, ...]
+    where: Callable[[_Any], object] | None = None
 
 
 @frozen(eq=False)
@@ -95,9 +96,9 @@ def op(kind: type[Op] | tuple[type[Op], ...], *operands: Part, **attributes: _An
     return Application(kind, tuple(map(_as_pattern, operands)), attributes)
 
 
-def either(*options: Part) -> Pattern:
-    """The first option with which the whole pattern matches."""
-    return Alternatives(tuple(map(_as_pattern, options)))
+def either(*options: Part, where: Callable[[_Any], object] | None = None) -> Pattern:
+    """The first option with which the whole pattern matches. ``where`` tests the match so far."""
+    return Alternatives(tuple(map(_as_pattern, options)), where)
 
 
 def product(*factors: Part) -> Pattern:

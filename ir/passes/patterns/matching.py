@@ -62,14 +62,14 @@ def match(
     """
     if node.outputs:
         for found in _Matcher(node, through).fit(pattern, node.outputs[0], Match(frozenset())):
-            if (not exclusive or _is_exclusive(found, node)) and (not where or where(found)):
+            if (not exclusive or is_exclusive(found.nodes, node)) and (not where or where(found)):
                 return found
     return None
 
 
-def _is_exclusive(found: Match, root: Node) -> bool:
-    reads = Counter(value for node in found.nodes for value in node.inputs)
-    inner = (value for node in found.nodes - {root} for value in node.outputs)
+def is_exclusive(nodes: frozenset[Node], root: Node) -> bool:
+    reads = Counter(value for node in nodes for value in node.inputs)
+    inner = (value for node in nodes - {root} for value in node.outputs)
     return not any(value.is_output or len(value.users) > reads[value] for value in inner)
 
 
@@ -102,7 +102,8 @@ class _Matcher:
             case Alternatives():
                 for option in pattern.options:
                     for fitted in self.fit(option, value, found):
-                        yield _covering(fitted, passed) if node in fitted.nodes else fitted
+                        if not pattern.where or pattern.where(fitted):
+                            yield _covering(fitted, passed) if node in fitted.nodes else fitted
             case Application() if value is node.outputs[0] and _is_such(node, pattern):
                 found = _covering(found, [node, *passed])
                 yield from self._fit_all(pattern.operands, node.inputs, found)
