@@ -17,7 +17,7 @@ from ir.core.op import as_tuple
 from ir.core.types import TensorType, spell_shape
 from ir.ops import RandomUniform, Slice
 from ir.ops.sizes import as_shape
-from ir.runtime.plan.steps import Run
+from ir.runtime.plan import Run
 from ir.runtime.tracer import Tracer, evaluate, may_hold
 
 _START, _LAST, _SIZE, _LENGTH = map(dims.element, ("start", "last", "size", "length"))

@@ -13,7 +13,7 @@ from ir.core.errors import EvaluationError
 from ir.core.graph import Node
 from ir.core.types import spell_shape
 from ir.ops.control import If, Scan, While
-from ir.runtime.plan.steps import Run, WithRun
+from ir.runtime.plan import Run, WithRun
 
 Subroutine: TypeAlias = Callable[[Run, Sequence[Any]], Sequence[Any]]
 

@@ -23,7 +23,7 @@ from ir.runtime.control import Subroutine
 from ir.runtime.feeds import check_feeds
 from ir.runtime.hoisting import Hoisting, Staged
 from ir.runtime.placement import Placement, as_is, blaming, each_tensor
-from ir.runtime.plan.steps import Plan, Program, Run, WithRun, is_source
+from ir.runtime.plan import Plan, Program, Run, WithRun, is_source
 from ir.runtime.structure import Structure, borrowed_kernels
 from ir.runtime.tracer import Tracer
 

@@ -11,7 +11,7 @@ from ir.core.graph import Node, Value
 from ir.core.op import read_only
 from ir.core.types import TensorType
 from ir.ops.layout import Broadcast, Transpose
-from ir.runtime.plan.steps import Observer, Plan, Program, Run, Timer
+from ir.runtime.plan import Observer, Plan, Program, Run, Timer
 
 KEPT_BYTES = 1 << 30
 """How much a plan may derive from its weights and keep. The rest is derived on every run."""

@@ -14,7 +14,7 @@ from ir.core.errors import Error, EvaluationError
 from ir.core.graph import Value
 from ir.core.types import MapType, OptionalType, SequenceType, Type
 from ir.ops import MapEntries, OptionalHas, SequenceLength, ShapeOf, Sizes, ZipMaps
-from ir.runtime.plan.steps import Run
+from ir.runtime.plan import Run
 from ir.runtime.tracer import Tracer
 
 Reader: TypeAlias = Callable[[Run, Any], Any]

@@ -19,7 +19,7 @@ from ir.core.types import spell_shape
 from ir.ops.containers.prefix import Prefix
 from ir.runtime.control import Control, Subroutine
 from ir.runtime.placement import HostSizes, Placement, Reader, as_is
-from ir.runtime.plan.steps import Run
+from ir.runtime.plan import Run
 from ir.runtime.tracer import evaluate, may_hold
 
 

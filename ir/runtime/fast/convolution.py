@@ -14,11 +14,9 @@ from ir.core.types import TensorType
 from ir.ops.conv import Conv
 from ir.ops.elementwise import Add
 from ir.ops.windows import Sliding, blocks
-from ir.runtime.plan.draft import Draft, is_large_float
-from ir.runtime.plan.layout import ChannelsLast, to_first, to_last
-from ir.runtime.plan.memory import empty
-from ir.runtime.plan.rewrites.arithmetic import per_channel
-from ir.runtime.plan.steps import Fused
+from ir.runtime.fast.arithmetic import per_channel
+from ir.runtime.fast.builder import PlanBuilder, is_large_float
+from ir.runtime.fast.memory import ChannelsLast, Fused, empty, to_first, to_last
 
 _UNFOLDED = 1 << 17
 """The most elements that are unfolded for one matrix product."""
@@ -126,25 +124,25 @@ class DepthwiseConv(ChannelsLast):
         return to_first(y)
 
 
-def convolve(draft: Draft, node: Node) -> Value | None:
+def convolve(b: PlanBuilder, node: Node) -> Value | None:
     (x, w, bias), (y,), op = node.inputs, node.outputs, node.op
     assert isinstance(op, Conv)
-    if x.rank < 4 or not is_large_float(y) or not draft.is_fixed(w) or not draft.is_fixed(bias):
+    if x.rank < 4 or not is_large_float(y) or not b.is_fixed(w) or not b.is_fixed(bias):
         return None
     m, c, *sizes = w.tensor.static_shape or ()
     depthwise = (m, c, x.rank) == (op.groups, 1, 4)
     # Transposing many channels would cost a dense convolution more than it saves.
-    dense = op.groups == 1 and c > 0 and (c < _FEW_CHANNELS or x in draft.channels_last)
+    dense = op.groups == 1 and c > 0 and (c < _FEW_CHANNELS or x in b.channels_last)
     if m < _FEW_CHANNELS or not (dense or depthwise):
         return None
     # A column of ones costs a copy of the input, unless that is unfolded anyway.
     folded = [bias] if dense and (m >= 2 * c or math.prod((*sizes, *op.strides)) > 1) else []
     matrix = TensorType(w.dtype, (c * math.prod(sizes) + len(folded), m))
-    if (filters := draft.kept(Filters(), w, *folded, type=matrix)) is None:
+    if (filters := b.kept(Filters(), w, *folded, type=matrix)) is None:
         return None
     kernel = (DenseConv if dense else DepthwiseConv)(op, tuple(sizes))
     if folded or (bias.constant is not None and not bias.constant.any()):
-        return draft.emit(kernel, x, filters, type=y.type)
+        return b.place(kernel, x, filters, type=y.type)
     # On its own, the bias joins the chain of whatever follows.
-    column = per_channel(draft, bias, y.rank)
-    return draft.emit(Add(), draft.emit(kernel, x, filters, type=y.type), column, type=y.type)
+    column = per_channel(b, bias, y.rank)
+    return b.place(Add(), b.place(kernel, x, filters, type=y.type), column, type=y.type)

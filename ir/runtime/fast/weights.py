@@ -12,9 +12,8 @@ from ir.core.graph import Node, Value
 from ir.core.op import Op
 from ir.core.types import TensorType
 from ir.ops.layout import Reshape, Transpose
-from ir.runtime.plan.draft import Draft, is_large_float, is_small
-from ir.runtime.plan.memory import empty
-from ir.runtime.plan.steps import Fused
+from ir.runtime.fast.builder import PlanBuilder, is_large_float, is_small
+from ir.runtime.fast.memory import Fused, empty
 
 
 class PreparedWeight(Op):
@@ -41,27 +40,27 @@ class Linear(Fused):
         return linear(x, matrix)
 
 
-def product_with_matrix(draft: Draft, node: Node) -> Value | None:
+def product_with_matrix(b: PlanBuilder, node: Node) -> Value | None:
     (x, matrix), (y,) = node.inputs, node.outputs
-    if not is_large_float(y) or matrix.rank != 2 or not draft.is_fixed(matrix):
+    if not is_large_float(y) or matrix.rank != 2 or not b.is_fixed(matrix):
         return None
-    return draft.emit(Linear(), _prepared(draft, x), _prepared(draft, matrix), type=y.type)
+    return b.place(Linear(), _prepared(b, x), _prepared(b, matrix), type=y.type)
 
 
-def prepare(draft: Draft, node: Node) -> Value | None:
-    operands = [_prepared(draft, operand) for operand in node.inputs]
+def prepare(b: PlanBuilder, node: Node) -> Value | None:
+    operands = [_prepared(b, operand) for operand in node.inputs]
     if operands == [*node.inputs]:
         return None
-    return draft.emit(node.op, *operands, type=node.outputs[0].type)
+    return b.place(node.op, *operands, type=node.outputs[0].type)
 
 
-def _prepared(draft: Draft, value: Value) -> Value:
-    if not draft.is_fixed(value) or is_small(value):
+def _prepared(b: PlanBuilder, value: Value) -> Value:
+    if not b.is_fixed(value) or is_small(value):
         return value
     if value.dtype not in NARROW_FLOATS and not _is_misaligned(value):
         return value
     type = TensorType(dtypes.widened(value.dtype), value.shape)
-    return draft.kept(PreparedWeight(), value, type=type) or value
+    return b.kept(PreparedWeight(), value, type=type) or value
 
 
 def _is_misaligned(value: Value) -> bool:

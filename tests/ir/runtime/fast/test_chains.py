@@ -14,7 +14,7 @@ from ir.ops import activations as act
 from ir.ops import elementwise as ew
 from ir.ops.layout import Reverse
 from ir.ops.normalization import BatchNorm
-from ir.runtime.plan.in_place import SUPPORTED
+from ir.runtime.fast.in_place import SUPPORTED
 from tests.support import from_text
 from tests.support.plans import SPECIALS, Case, floats, generators, sample
 
@@ -115,7 +115,7 @@ def test_gelu_whole_and_spelled_out(shape, dtype, rng):
     ],
 )
 def test_erf_and_gelu_are_within_a_few_ulps(op, exact, ulps, monkeypatch):
-    monkeypatch.setattr("ir.runtime.plan.chain.CACHED", 1 << 16)
+    monkeypatch.setattr("ir.runtime.fast.chain.CACHED", 1 << 16)
     spread = np.geomspace(1e-37, 1e38, 50_000)
     x = np.concatenate([np.linspace(-15, 15, 300_001), spread, -spread]).astype(np.float32)
     case = Case()
@@ -126,7 +126,7 @@ def test_erf_and_gelu_are_within_a_few_ulps(op, exact, ulps, monkeypatch):
 
 
 def test_a_long_chain_needs_one_array(monkeypatch):
-    monkeypatch.setattr("ir.runtime.plan.chain.CACHED", 1 << 14)
+    monkeypatch.setattr("ir.runtime.fast.chain.CACHED", 1 << 14)
     case = Case()
     x = case.fed(np.ones(1 << 19, np.float32))
     for _ in range(50):

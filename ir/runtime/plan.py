@@ -6,22 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
 from time import perf_counter
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ir.core.errors import Error, EvaluationError
 from ir.core.graph import Graph, Node, Value
 from ir.core.kernels import Kernel
-from ir.core.op import Constant, Input, Op
+from ir.core.op import Constant, Input
 
 Observer: TypeAlias = Callable[[Value, Any], object]
 Timer: TypeAlias = Callable[[Node, float], object]
-
-
-class Fused(Op):
-    """An op that only plans hold. Its result is a new array, which shares no memory."""
-
-    keeps_layout: ClassVar[bool] = False
-    """Whether the result's axes lie in memory in the same order as the first operand's."""
 
 
 class Run(NamedTuple):

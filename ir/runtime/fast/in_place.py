@@ -11,7 +11,7 @@ import numpy as np
 from ir.core.dtypes import FLOAT32, FLOAT64, Array, DType
 from ir.core.op import Op, read_only
 from ir.ops import activations, elementwise
-from ir.runtime.plan import erf
+from ir.runtime.fast import erf
 
 LARGEST_BLOCK = 1 << 17
 

@@ -13,9 +13,8 @@ from ir.core.dtypes import Array
 from ir.core.graph import Node, Value
 from ir.ops.rules import common_shape
 from ir.ops.windows import blocks
-from ir.runtime.plan import draft, in_place
-from ir.runtime.plan.memory import empty
-from ir.runtime.plan.steps import Fused
+from ir.runtime.fast import builder, in_place
+from ir.runtime.fast.memory import Fused, empty
 
 CACHED = 5 << 15
 """How many elements stay in a core's cache, over all the arrays that a block touches."""
@@ -76,7 +75,7 @@ class Chain(Fused):
         return Chain(links, operands, overwritten, instructions, used - result)
 
     def evaluate(self, *arrays: Array) -> Any:
-        if max([array.size for array in arrays]) < draft.SMALL:
+        if max([array.size for array in arrays]) < builder.SMALL:
             return self._by_definition(arrays)
         layouts = tuple([(array.shape, array.strides) for array in arrays])
         tiling = _tile(layouts, self.overwritten, self.scratch, CACHED)

@@ -8,8 +8,8 @@ from ir.core.dtypes import Array
 from ir.core.graph import Node, Value
 from ir.ops.layout import Pad
 from ir.ops.pool import AvgPool, MaxPool
-from ir.runtime.plan.draft import Draft
-from ir.runtime.plan.layout import ChannelsLast, to_first, to_last
+from ir.runtime.fast.builder import PlanBuilder
+from ir.runtime.fast.memory import ChannelsLast, to_first, to_last
 
 
 @frozen
@@ -24,10 +24,10 @@ class ChannelsLastPool(ChannelsLast):
         return to_first(self.plain.evaluate(to_last(x)[:, None])[:, 0])
 
 
-def pool(draft: Draft, node: Node) -> Value | None:
+def pool(b: PlanBuilder, node: Node) -> Value | None:
     (x,), op = node.inputs, node.op
     assert isinstance(op, AvgPool | MaxPool)
-    if x not in draft.channels_last:
+    if x not in b.channels_last:
         return None
     plain = evolve(
         op,
@@ -37,7 +37,7 @@ def pool(draft: Draft, node: Node) -> Value | None:
         before=(*op.before, 0),
         after=(*op.after, 0),
     )
-    return draft.emit(ChannelsLastPool(plain), x, type=node.outputs[0].type)
+    return b.place(ChannelsLastPool(plain), x, type=node.outputs[0].type)
 
 
 class ChannelsLastPad(ChannelsLast):
@@ -46,7 +46,7 @@ class ChannelsLastPad(ChannelsLast):
         return to_first(Pad().evaluate(to_last(x), fill, before[order], after[order]))
 
 
-def pad(draft: Draft, node: Node) -> Value | None:
-    if node.inputs[0] not in draft.channels_last:
+def pad(b: PlanBuilder, node: Node) -> Value | None:
+    if node.inputs[0] not in b.channels_last:
         return None
-    return draft.emit(ChannelsLastPad(), *node.inputs, type=node.outputs[0].type)
+    return b.place(ChannelsLastPad(), *node.inputs, type=node.outputs[0].type)

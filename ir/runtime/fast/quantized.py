@@ -13,11 +13,11 @@ from ir.core.graph import Node, Value
 from ir.core.types import TensorType
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Add, Mul
-from ir.ops.quantization import BYTES, Dequantize, IntegerMatmul, Quantize
-from ir.runtime.plan.draft import Draft, is_large_float, is_small
-from ir.runtime.plan.memory import empty
-from ir.runtime.plan.rewrites.weights import linear
-from ir.runtime.plan.steps import Fused
+from ir.ops.quantization import BYTES, Dequantize, Quantize
+from ir.passes.patterns import match, op
+from ir.runtime.fast.builder import PlanBuilder, is_large_float, is_small
+from ir.runtime.fast.memory import Fused, empty
+from ir.runtime.fast.weights import linear
 
 _EXACT_UP_TO = 2**24
 _BYTE_RANGE = 255
@@ -81,49 +81,45 @@ class ExactProduct(Fused):
         return total.reshape(*x.shape[:-1], weights.shape[1])
 
 
-def product_as_integer(draft: Draft, node: Node) -> Value | None:
-    return _product(draft, node, node.outputs[0])
-
-
-def product_as_float(draft: Draft, node: Node) -> Value | None:
-    (product,) = node.inputs
-    if node.op != Cast(FLOAT32) or not draft.operands_of(product, IntegerMatmul):
+def product_as_float(b: PlanBuilder, node: Node) -> Value | None:
+    (product,), (y,) = node.inputs, node.outputs
+    if node.op != Cast(FLOAT32) or not match(node, op(Cast, op(ExactProduct)), exclusive=True):
         return None
-    return _product(draft, product.producer, node.outputs[0])
+    return b.place(ExactProduct(), *product.producer.inputs, type=y.type)
 
 
-def _product(draft: Draft, node: Node, result: Value) -> Value | None:
-    x, w, x_zero, w_zero = node.inputs
+def product_as_integer(b: PlanBuilder, node: Node) -> Value | None:
+    (x, w, x_zero, w_zero), (y,) = node.inputs, node.outputs
     if w.rank != 2 or is_small(w) or max(x_zero.rank - x.rank, w_zero.rank - 2) > 0:
         return None
-    weights = draft.kept(Centred(), w, w_zero, type=TensorType(FLOAT32, w.shape))
+    weights = b.kept(Centred(), w, w_zero, type=TensorType(FLOAT32, w.shape))
     if weights is None:
         return None
-    depth = draft.shared(ExactDepth(), weights, type=TensorType(INT64, ()))
-    return draft.emit(ExactProduct(), _centred(draft, x, x_zero), weights, depth, type=result.type)
+    depth = b.shared(ExactDepth(), weights, type=TensorType(INT64, ()))
+    return b.place(ExactProduct(), _centred(b, x, x_zero), weights, depth, type=y.type)
 
 
-def _centred(draft: Draft, x: Value, zero: Value) -> Value:
+def _centred(b: PlanBuilder, x: Value, zero: Value) -> Value:
     type = TensorType(FLOAT32, x.shape)
     if _is_quantized_about(x, zero):
-        return draft.shared(QuantizeCentred(), *x.producer.inputs, type=type)
-    return draft.shared(Centred(), x, zero, type=type)
+        return b.shared(QuantizeCentred(), *x.producer.inputs, type=type)
+    return b.shared(Centred(), x, zero, type=type)
 
 
 def _is_quantized_about(x: Value, zero: Value) -> bool:
-    op = x.producer.op
-    if type(op) is not Quantize or op.axis is not None or x.dtype not in BYTES:
+    maker = x.producer.op
+    if type(maker) is not Quantize or maker.axis is not None or x.dtype not in BYTES:
         return False
     real, _, own_zero = x.producer.inputs
     return own_zero is zero and real.dtype == FLOAT32 and is_large_float(real)
 
 
-def round_trip(draft: Draft, node: Node) -> Value | None:
+def round_trip(b: PlanBuilder, node: Node) -> Value | None:
     """``dequantize(quantize(x))``, with which a QDQ model follows every operator."""
     x, scale, zero = node.inputs
     if node.op != Dequantize() or scale.dtype != FLOAT32 or not _is_quantized_about(x, zero):
         return None
     type = node.outputs[0].type
-    positive_zero = draft.constant(np.zeros((), FLOAT32))
-    whole = draft.emit(Add(), _centred(draft, x, zero), positive_zero, type=type)
-    return draft.emit(Mul(), whole, scale, type=type)
+    positive_zero = b.constant(np.zeros((), FLOAT32))
+    whole = b.place(Add(), _centred(b, x, zero), positive_zero, type=type)
+    return b.place(Mul(), whole, scale, type=type)

@@ -7,7 +7,7 @@ from attrs import frozen
 import frontend
 import ir
 from ir.ops.quantization import Dequantize
-from ir.runtime.plan import draft
+from ir.runtime import hoisting
 from tests.support import from_text
 from tests.support.plans import Case, sample
 
@@ -34,14 +34,14 @@ def test_what_depends_on_weights_alone_is_computed_once(rng):
 
 
 def test_a_plan_keeps_no_more_than_its_allowance(rng, monkeypatch):
-    monkeypatch.setattr(draft, "KEPT_BYTES", 64 * 80 * 4)
+    monkeypatch.setattr(hoisting, "KEPT_BYTES", 64 * 80 * 4)
     case = Case()
     products = [dequantized_product(case, rng)[0] for _ in range(2)]
     assert case.check(*products) == ["linear", "dequantize", "matmul"]
 
 
 def test_the_allowance_counts_only_what_stays_in_memory(rng, monkeypatch):
-    monkeypatch.setattr(draft, "KEPT_BYTES", 64 * 80 * 9)
+    monkeypatch.setattr(hoisting, "KEPT_BYTES", 64 * 80 * 9)
     case = Case()
     b, x = case.b, case.fed(sample(rng, [70, 80], specials=[]))
 

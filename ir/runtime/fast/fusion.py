@@ -12,9 +12,10 @@ from ir.ops.layout import Reshape, Transpose
 from ir.ops.matmul import Matmul
 from ir.ops.reduce import Mean, Reduce
 from ir.ops.sizes import Sizes
-from ir.runtime.plan.chain import Chain
-from ir.runtime.plan.draft import is_large_float
-from ir.runtime.plan.steps import Fused, Program, is_source
+from ir.runtime.fast.builder import is_large_float
+from ir.runtime.fast.chain import Chain
+from ir.runtime.fast.memory import Fused
+from ir.runtime.plan import Program, is_source
 
 _LONGEST = 32
 

@@ -10,21 +10,23 @@ from attrs import frozen
 
 from ir.core.dtypes import Array
 from ir.core.graph import Node, Value
-from ir.ops.elementwise import Eq, Mul, Not, Pow
+from ir.ops.elementwise import Eq, Mul, Not, Select
 from ir.ops.normalization import Normalize, RmsNorm
 from ir.ops.reduce import Mean
 from ir.ops.softmax import Softmax
-from ir.runtime.plan import chain
-from ir.runtime.plan.draft import Draft, is_large_float, scalar
-from ir.runtime.plan.memory import empty
-from ir.runtime.plan.rewrites.arithmetic import whole_power
-from ir.runtime.plan.steps import Fused
+from ir.passes import patterns
+from ir.passes.patterns import match, op
+from ir.runtime.fast import chain
+from ir.runtime.fast.builder import PlanBuilder, is_large_float
+from ir.runtime.fast.memory import Fused, empty
 
 _LONGEST_ROW = 8192
 """In a longer row a dot product drifts more than NumPy's pairwise sum does."""
 
 _LEAST_TOTAL = 2.0**-23
 """Divided by this, what ``exp`` lost to underflow is still less than any normal float."""
+
+_X, _FILL = patterns.Any(), patterns.Number()
 
 
 def _has_short_rows(x: Array) -> bool:
@@ -57,16 +59,14 @@ class RowMean(Fused):
         return means if self.keepdims else means[..., 0]
 
 
-def mean(draft: Draft, node: Node) -> Value | None:
-    (x,), op = node.inputs, node.op
-    assert isinstance(op, Mean)
-    if not is_large_float(x) or op.axes != (x.rank - 1,):
+def mean(b: PlanBuilder, node: Node) -> Value | None:
+    (x,), plain = node.inputs, node.op
+    assert isinstance(plain, Mean)
+    if not is_large_float(x) or plain.axes != (x.rank - 1,):
         return None
-    factors = draft.operands_of(x, Mul)
-    squares = bool(factors) and factors[0] is factors[1]
-    squares |= bool(draft.operands_of(x, Pow)) and whole_power(x.producer) == 2
-    operand = x.producer.inputs[0] if squares else x
-    return draft.emit(RowMean(squares, op.keepdims), operand, type=node.outputs[0].type)
+    found = match(node, op(Mean, op(Mul, _X, _X)), exclusive=True)
+    operand, squares = (found[_X], True) if found else (x, False)
+    return b.place(RowMean(squares, plain.keepdims), operand, type=node.outputs[0].type)
 
 
 @frozen
@@ -89,12 +89,12 @@ class RowNorm(Fused):
         return result
 
 
-def normalize(draft: Draft, node: Node) -> Value | None:
-    (x, *affine), op = node.inputs, node.op
-    assert isinstance(op, Normalize | RmsNorm)
-    if not is_large_float(x) or op.axis != x.rank - 1 or any(v.rank > 1 for v in affine):
+def normalize(b: PlanBuilder, node: Node) -> Value | None:
+    (x, *affine), plain = node.inputs, node.op
+    assert isinstance(plain, Normalize | RmsNorm)
+    if not is_large_float(x) or plain.axis != x.rank - 1 or any(v.rank > 1 for v in affine):
         return None
-    return draft.emit(RowNorm(op), *node.inputs, type=x.type)
+    return b.place(RowNorm(plain), *node.inputs, type=x.type)
 
 
 @frozen
@@ -123,24 +123,16 @@ class RowSoftmax(Fused):
         return result
 
 
-def _is_row_softmax(node: Node) -> bool:
-    x = node.inputs[0]
-    return is_large_float(x) and node.op == Softmax(x.rank - 1)
-
-
-def softmax(draft: Draft, node: Node) -> Value | None:
+def softmax(b: PlanBuilder, node: Node) -> Value | None:
     (x,) = node.inputs
-    return draft.emit(RowSoftmax(), x, type=x.type) if _is_row_softmax(node) else None
+    is_of_rows = is_large_float(x) and node.op == Softmax(x.rank - 1)
+    return b.place(RowSoftmax(), x, type=x.type) if is_of_rows else None
 
 
-def softmax_without_nan(draft: Draft, node: Node) -> Value | None:
+def softmax_without_nan(b: PlanBuilder, node: Node) -> Value | None:
     """``select(p != p, number, p)``, which is how exporters clear the rows that are all masked."""
-    condition, fill, p = node.inputs
-    negated = draft.operands_of(condition, Not)
-    if not negated or draft.operands_of(negated[0], Eq) != (p, p) or scalar(fill) is None:
+    p = op(RowSoftmax, _X, nan_to=None)
+    found = match(node, op(Select, op(Not, op(Eq, p, p)), _FILL, p), exclusive=True)
+    if not found or found[p].type != node.outputs[0].type:
         return None
-    if not draft.operands_of(p, Softmax, uses=3) or not _is_row_softmax(p.producer):
-        return None
-    if p.type != node.outputs[0].type:
-        return None
-    return draft.emit(RowSoftmax(scalar(fill)), *p.producer.inputs, type=p.type)
+    return b.place(RowSoftmax(found.number(_FILL)), found[_X], type=found[p].type)
