@@ -120,6 +120,7 @@ class Builder(OpMethods):
             if formulas is not None:
                 return (self.from_sizes(formulas.ravel(), formulas.shape, dtype),)
         results = self._append(op, operands, types)
+        self._allowance.leave_to_run(op, operands, results)
         self._withheld.update(zip(results, folded or (), strict=False))
         return results
 

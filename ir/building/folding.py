@@ -13,15 +13,17 @@ import numpy as np
 from ir.building.following import MOST_ELEMENTS
 from ir.core import kernels
 from ir.core.dtypes import BOOL, INT64, STRING, Array
-from ir.core.errors import EvaluationError
+from ir.core.errors import EvaluationError, OversizedError
 from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import TensorType, Type
+from ir.ops.layout import Broadcast
 
 SMALL = 1024
 """A tensor of this many elements costs nothing to make, read or keep."""
 
 _LONGEST_TABLE = 1 << 20
+_LARGEST_CONSTANT = 1 << 36
 _ANY_WIDTH = 16
 
 
@@ -44,6 +46,15 @@ class Allowance:
 
     def __init__(self) -> None:
         self._bytes = 1 << 27
+        self._unfolded: set[Value] = set()
+
+    def leave_to_run(self, op: Op, operands: Sequence[Value], results: Sequence[Value]) -> None:
+        """Refuse what constants grow into if a run could only fill its memory in making it."""
+        if operands and all(x.constant is not None or x in self._unfolded for x in operands):
+            self._unfolded.update(results)
+            sizes = (x.type.static_size or 0 for x in results if isinstance(x.type, TensorType))
+            if max(sizes, default=0) > _LARGEST_CONSTANT and not isinstance(op, Broadcast):
+                raise OversizedError(f"it makes a constant of over {_LARGEST_CONSTANT:,} elements")
 
     def spend(self, arrays: Sequence[Array]) -> bool:
         texts = (text for array in arrays if array.dtype == STRING for text in array.ravel())

@@ -36,6 +36,9 @@ from ir.core.dims.polynomial import (
     total,
     variables_of,
 )
+from ir.core.dims.spelling import spell
+
+Dim.spell = spell
 
 __all__ = [
     "Atom",

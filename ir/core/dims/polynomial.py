@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 from functools import cached_property, reduce
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
 from attrs import field, frozen
@@ -93,6 +93,9 @@ class Dim:
     """
 
     terms: tuple[Term, ...]
+
+    spell: ClassVar[Callable[[Size], str]]
+    """Set by the package, since spelling is written with this module's arithmetic."""
 
     @cached_property
     def variables(self) -> frozenset[Atom]:
@@ -185,9 +188,7 @@ class Dim:
     def __repr__(self) -> str:
         if (atom := as_atom(self)) and not atom.args:
             return atom.name
-        from ir.core.dims.spelling import spell  # it is written with this module's arithmetic
-
-        return spell(self)
+        return Dim.spell(self)
 
 
 Size: TypeAlias = int | Dim
