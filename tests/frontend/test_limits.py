@@ -117,7 +117,7 @@ def test_a_shape_that_is_squared_again_and_again():
     ],
 )
 def test_a_constant_that_grows_again_and_again(constant, step):
-    with pytest.raises(frontend.LimitError, match="(over [0-9,]+|more) elements"):
+    with pytest.raises(frontend.LimitError, match=r"(over [0-9,]+|more) elements"):
         frontend.convert(repeated(f"v0 = Constant<{constant}>()", step))
 
 
