@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from attrs import evolve, field, frozen
 
@@ -66,10 +66,10 @@ class TensorType:
     @property
     def static_shape(self) -> tuple[int, ...] | None:
         """The shape, if it is all numbers."""
-        if self.shape is None:
-            return None
-        numbers = tuple(size for size in self.shape if isinstance(size, int))
-        return numbers if len(numbers) == len(self.shape) else None
+        for size in self.shape or ():
+            if not isinstance(size, int):
+                return None
+        return cast("tuple[int, ...] | None", self.shape)
 
     @property
     def static_size(self) -> int | None:

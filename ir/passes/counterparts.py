@@ -10,8 +10,8 @@ from ir.building.builder import Builder
 from ir.core import dims
 from ir.core.dims import Atom, Size
 from ir.core.errors import TransformError
-from ir.core.graph import Graph, Node, Value
-from ir.core.types import VARYING, TensorType, Type, map_sizes
+from ir.core.graph import Graph, Node, Origin, Value
+from ir.core.types import VARYING, Shape, TensorType, Type, map_sizes
 
 
 class Counterparts:
@@ -21,6 +21,7 @@ class Counterparts:
         """With ``copies``, rules are shown copies of the nodes, which can take new inputs."""
         self._values: dict[Value, Value] = {}
         self._sizes: ChainMap[Atom, Size] = outer._sizes.new_child() if outer else ChainMap()
+        self._shapes: set[Shape] = set()  # those whose symbols are known
         self._known: set[Atom] = outer._known if outer else set()
         self._copies = {node: _copy(node) for node in graph.nodes} if copies else {}
         self.add(graph.inputs.values(), arguments)
@@ -32,7 +33,10 @@ class Counterparts:
         for old, new in zip(olds, news, strict=True):
             self._values[old] = new
             self._inherit(old, new)
-            for was, now in zip(old.type.shape or (), new.type.shape or (), strict=False):
+            if not (shape := old.type.shape) or shape in self._shapes or not new.type.shape:
+                continue
+            self._shapes.add(shape)
+            for was, now in zip(shape, new.type.shape, strict=False):
                 if (atom := dims.as_atom(was)) and not atom.args and atom not in self._sizes:
                     self._sizes[atom] = now
                     self._known |= dims.variables_of(now)
@@ -53,7 +57,7 @@ class Counterparts:
     def _inherit(self, old: Value, new: Value) -> None:
         """Until its graph is finished, a value has the users of those that it stands for."""
         new.name = old.name if new.name is None else new.name
-        new.users += [self._copies.get(user, user) for user in old.users]
+        new.users += [self._copies.get(u, u) for u in old.users] if self._copies else old.users
         new.is_output |= old.is_output
 
     def _restated(self, type: Type) -> Type:
@@ -71,8 +75,8 @@ def _copy(node: Node) -> Node:
     return copy
 
 
-def as_values(b: Builder, results: object, place: str, source: str) -> list[Value]:
-    values: list[Any] = list(results) if isinstance(results, list | tuple) else [results]
+def as_values(b: Builder, results: object, place: Origin | str, source: str) -> list[Value]:
+    values: list[Any] = list(results) if isinstance(results, (list, tuple)) else [results]
     for value in values:
         if not isinstance(value, Value):
             found = type(value).__name__

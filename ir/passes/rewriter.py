@@ -94,12 +94,16 @@ class Rewriter:
     def _replace(self, b: Builder, node: Node, new: Counterparts) -> tuple[Sequence[Value], str]:
         """The node's new results, and what to blame for them."""
         operands = [new[value] for value in node.inputs]
-        rules = [r for r in self.rules if not isinstance(r, Rule) or isinstance(node.op, r.ops)]
-        shown = new.shown(node) if any(isinstance(rule, Rule) for rule in rules) else node
-        for rule in rules:
-            results = rule(b, shown) if isinstance(rule, Rule) else rule(b, node, operands)
+        shown = None
+        for rule in self.rules:
+            if not isinstance(rule, Rule):
+                results = rule(b, node, operands)
+            elif isinstance(node.op, rule.ops):
+                results = rule(b, shown := shown or new.shown(node))
+            else:
+                continue
             if results is not None:
-                return as_values(b, results, node.place, "the rule"), "the rule"
+                return as_values(b, results, node.origin or node.place, "the rule"), "the rule"
         return self.emit(b, node.op, operands), "its type rule"
 
     def emit(self, b: Emitter, op: Op, operands: Sequence[Value]) -> Sequence[Value]:

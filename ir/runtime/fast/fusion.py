@@ -72,6 +72,7 @@ def _always_fits(node: Node) -> bool:
     return all(
         size in (1, full)
         for operand in node.inputs
+        if operand.shape != shape
         for size, full in zip(reversed(operand.shape), reversed(shape), strict=False)
     )
 

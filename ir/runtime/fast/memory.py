@@ -47,6 +47,9 @@ class Fused(Op):
     keeps_layout: ClassVar[bool] = False
     """Whether the result's axes lie in memory in the same order as the first operand's."""
 
+    def __attrs_post_init__(self) -> None:
+        """No user writes its attributes, so none needs converting."""
+
 
 class ChannelsLast(Fused):
     """A fused op whose result lies channels last."""

@@ -27,6 +27,7 @@ _LEAST_TOTAL = 2.0**-23
 """Divided by this, what ``exp`` lost to underflow is still less than any normal float."""
 
 _X, _FILL = patterns.Any(), patterns.Number()
+_MEAN_SQUARE = op(Mean, op(Mul, _X, _X))
 
 
 def _has_short_rows(x: Array) -> bool:
@@ -64,7 +65,7 @@ def mean(b: PlanBuilder, node: Node) -> Value | None:
     assert isinstance(plain, Mean)
     if not is_large_float(x) or plain.axes != (x.rank - 1,):
         return None
-    found = match(node, op(Mean, op(Mul, _X, _X)), exclusive=True)
+    found = match(node, _MEAN_SQUARE, exclusive=True)
     operand, squares = (found[_X], True) if found else (x, False)
     return b.place(RowMean(squares, plain.keepdims), operand, type=node.outputs[0].type)
 
