@@ -7,6 +7,7 @@ import pytest
 import frontend
 import ir
 from tests.support import assert_close, check_model, from_text
+from tests.support.checking import run_typed
 
 CONSTANTS = """<int64[1] v0 = {0}, int64[1] v1 = {1}, int64[1] v2 = {2}, int64[1] v3 = {3},
     int64[1] all = {-1}, int64 c0 = {0}, int64 c1 = {1}, int64 c3 = {3}, float[3] row = {1, 2, 3},
@@ -38,10 +39,13 @@ def session_of(model):
 
 
 def check_on(model, *runs):
-    source, exported = session_of(model), session_of(frontend.to_onnx(frontend.convert(model)))
+    graph = frontend.convert(model)
+    source, exported = session_of(model), session_of(frontend.to_onnx(graph))
+    forms = graph, ir.decompose(graph)
     for feeds in runs:
         expected = source.run(None, feeds)
-        graph = check_model(model, feeds, expected, rtol=1e-4)
+        for form in forms:
+            assert_close(list(run_typed(form, feeds).values()), expected, rtol=1e-4)
         assert_close(exported.run(None, feeds), expected, rtol=1e-4)
     return graph
 
