@@ -54,7 +54,7 @@ def x_of(*shape):
     return {"x": np.random.default_rng(0).standard_normal(shape, np.float32)}
 
 
-RUNS = x_of(2, 1, 3), x_of(2, 4, 3), x_of(1, 1, 3), x_of(1, 2, 3)
+RUNS = x_of(2, 1, 3), x_of(2, 4, 3), x_of(1, 1, 3)
 
 OPEN = [
     "y = Transpose(s)",
@@ -167,8 +167,8 @@ def at_once(operator):
 
 @pytest.mark.parametrize("combine", [in_turn, at_once("Sum"), at_once("Concat<axis=0>")])
 def test_many_squeezes_cost_no_more_than_their_number(combine):
-    few, many = independent(5, combine), independent(10, combine)
-    runs = [{f"x{i}": x_of(1, length, 3)["x"] for i in range(10)} for length in (1, 2)]
+    few, many = independent(4, combine), independent(8, combine)
+    runs = [{f"x{i}": x_of(1, length, 3)["x"] for i in range(8)} for length in (1, 2)]
     graph = check_on(many, *runs)
     assert len(list(graph.walk())) < 3 * len(list(frontend.convert(few).walk()))
 

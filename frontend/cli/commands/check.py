@@ -79,6 +79,7 @@ def _describe(graph: ir.Graph, needs: Requirements, sizes: Mapping[str, int]) ->
         "constraints": [
             {"condition": str(c), "reason": c.reason, "origin": c.origin and str(c.origin)}
             for c in graph.constraints
+            if not c.is_routine
         ],
         "ops": [attrs.asdict(use) for use in needs.ops],
         "primitives": [attrs.asdict(use) for use in needs.primitives],

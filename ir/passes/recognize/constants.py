@@ -12,4 +12,6 @@ def is_all(value: Value, number: float) -> bool:
     while isinstance(node.op, ops.Reshape | ops.Broadcast) or is_exact_cast(node):
         node = node.inputs[0].producer
     array = node.outputs[0].constant
-    return array is not None and bool((array.flat[:1] == number).all() and (array == number).all())
+    return array is not None and bool(
+        (array[(slice(1),) * array.ndim] == number).all() and (array == number).all()
+    )

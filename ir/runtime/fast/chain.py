@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 from attrs import frozen
 
 from ir.core.dtypes import Array
@@ -134,6 +135,7 @@ def _tile(
             tuple(slice(None) if sizes[axis] == 1 else run for axis, run in pairs) if own else ...
         )
 
+    np.empty(shape, bool)  # what no memory holds must fail before its blocks are listed
     runs = blocks(shape, capacity) if math.prod(shape) else ()
     indices = [(*(index(own, block) for own, _ in layouts), block) for block in runs]
     return _Tiling(shape, order, tuple(map(order.index, axes)), indices)
