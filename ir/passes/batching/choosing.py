@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import TypeAlias, cast
 
-from ir.core.dims import Dim, Size
+from ir.core.dims import Size
 from ir.core.errors import Hint, Option, TransformError
 from ir.core.graph import Graph, Value
 from ir.core.op import Input
@@ -33,15 +33,17 @@ def choose_axes(graph: Graph, index: int, size: Size, inputs: Inputs) -> dict[st
         )
     axes = {name: _checked_axis(graph, name, axis) for name, axis in inputs.items()}
     sizes = {name: graph.inputs[name].shape[axis] for name, axis in axes.items()}
-    for name, old in sizes.items():
-        if not _can_change(old) and (old != size or 1 in sizes.values()):
+    fixed = {name: old for name, old in sizes.items() if isinstance(old, int)}
+    first = min(fixed, key=lambda name: fixed[name] != 1, default="")
+    for name, old in fixed.items():
+        if old != fixed[first] or old == 0 != size:
+            clash = (
+                f"but input {first!r} has a batch of {fixed[first]}" if old else "so it has no rows"
+            )
             raise TransformError(
                 f"input {name!r} is {graph.inputs[name].type}: its dim {axes[name]} is fixed at "
-                f"{old}, and only a dim that is 1 or symbolic can be set",
-                Hint(
-                    "Leave it out or give it another axis with {}, or export the model at batch 1.",
-                    (Option("inputs"),),
-                ),
+                f"{old}, {clash}",
+                Hint("Leave it out or give it another axis with {}.", (Option("inputs"),)),
             )
     return axes
 
@@ -77,9 +79,6 @@ def _has_axis(value: Value, axis: int) -> bool:
     return axis in range(-value.rank, value.rank)
 
 
-def _can_change(size: Size) -> bool:
-    return size == 1 or isinstance(size, Dim)
-
-
 def _is_fixed_vector(value: Value) -> bool:
-    return value.type.shape is not None and value.rank == 1 and not _can_change(value.shape[0])
+    shape = value.type.shape
+    return shape is not None and len(shape) == 1 and isinstance(shape[0], int) and shape[0] != 1

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import cast
 
 from ir.building.builder import Builder
+from ir.building.stand_ins import builder_for
 from ir.core.dims import Size
 from ir.core.graph import Graph, Value
 from ir.core.types import SequenceType, TensorType
@@ -21,9 +22,16 @@ _WRAPPERS = SequenceOf, OptionalOf, ZipMaps
 
 
 def batch_outputs(
-    b: Builder, graph: Graph, arguments: Sequence[Batched], count: Size
+    b: Builder,
+    graph: Graph,
+    arguments: Sequence[Batched],
+    count: Size,
+    axes: Mapping[str, int | None],
 ) -> dict[str, Value]:
-    """Emit the top graph for a whole batch."""
+    """Emit the top graph for a whole batch.
+
+    An output that ``axes`` lists is joined along that axis or, with None, is left as it is.
+    """
     if any(map(_has_hidden_items, graph.outputs.values())):
         graph = _with_items_listed(graph)
     wanted = {part: name for name, value in graph.outputs.items() for part in _parts(value)}
@@ -31,7 +39,16 @@ def batch_outputs(
     for part, name in wanted.items():
         if not is_ranked(results[part].type):
             raise cannot_join(name, part)
-    outputs = {name: _joined(b, value, results) for name, value in graph.outputs.items()}
+
+    def joined(name: str, value: Value) -> Value:
+        if name not in axes or value not in results:
+            return _joined(b, value, results)
+        b.origin, x, axis = value.producer.origin, results[value], axes[name]
+        if axis is None:
+            return x.value if x.shared else _on_unit_axis(b, x)  # a random draw for each sample
+        return x.joined(b, axis)
+
+    outputs = {name: joined(name, value) for name, value in graph.outputs.items()}
     for name, old in graph.outputs.items():
         if old in results and outputs[name].name is None:
             outputs[name].name = name
@@ -49,7 +66,7 @@ def _has_hidden_items(value: Value) -> bool:
 
 def _with_items_listed(graph: Graph) -> Graph:
     """Each output that is a sequence of known length is made by listing its items."""
-    b = Builder(graph.name)
+    b = builder_for(graph)
 
     def listed(value: Value) -> Value:
         if not _has_hidden_items(value):

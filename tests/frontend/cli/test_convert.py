@@ -114,7 +114,7 @@ def test_new_external_data_leaves_the_inputs_alone(cli, with_data, monkeypatch):
     [
         (["out.onnx", "--set-dim", "N"], "as in 0=N"),
         (["out.onnx", "--set-dim", "0=-1"], "as in 0=N"),
-        (["out.onnx", "--set-dim", "1=N"], "fixed at 2"),
+        (["out.onnx", "--set-dim", "1=N"], "mixes the rows"),
         (["out.onnx", "--opset", "9"], "--opset"),
         (["out.onnx", "--keep", "relu"], "needs --decompose"),
         (["out.onnx", "--dim", "N=2"], "need --verify"),

@@ -10,7 +10,9 @@ from ir.core.dtypes import FLOAT32
 from ir.ops.control import branch, scan, while_loop
 from ir.ops.normalization import Normalize
 from ir.ops.pool import MaxPool
+from ir.ops.rules import inserted
 from ir.ops.softmax import Softmax
+from tests.support import assert_close, run_typed
 from tests.support.batching import check_contract, graph_of
 
 
@@ -24,9 +26,12 @@ class Grower:
         for _ in range(steps):
             x = self.pick(self.values[-3:])
             x = x if x.rank else self.b.unsqueeze(x, 0)
-            step = self.pick(STEPS if self.depth < 2 else STEPS[:-3])
+            step = self.pick(self.steps() if self.depth < 2 else self.steps()[:-3])
             self.values.append(step(self, self.b, x, int(self.rng.integers(x.rank))))
         return self.values
+
+    def steps(self):
+        return STEPS
 
     def pick(self, items):
         return items[self.rng.integers(len(items))]
@@ -46,7 +51,7 @@ class Grower:
 
     def inside(self, b, x):
         """A random function of ``x`` and of outer values, with the shape of ``x``."""
-        y = Grower(self.rng, b, [*self.values, x], self.depth + 1).grow(2)[-1]
+        y = type(self)(self.rng, b, [*self.values, x], self.depth + 1).grow(2)[-1]
         return b.add(b.sin(x), b.mean(y, None))
 
     def reshape(self, b, x, axis):
@@ -107,7 +112,7 @@ class Grower:
         seed = self.rng.integers(1 << 30)
 
         def body(b, state, item):
-            grower = Grower(np.random.default_rng(seed), b, self.values, self.depth)
+            grower = type(self)(np.random.default_rng(seed), b, self.values, self.depth)
             return [grower.inside(b, b.add(state, item))] * 2
 
         start = b.full(x.shape[1:], self.other(()), FLOAT32)
@@ -148,3 +153,57 @@ def test_the_new_graph_equals_the_old_on_each_sample(seed):
     if seed % 3 == 0:
         del axes["z"]
     check_contract(ir.decompose(graph) if seed % 4 == 0 else graph, samples, axes)
+
+
+class TracedGrower(Grower):
+    """Knows nothing of the batch, and so mixes its rows as readily as not."""
+
+    def take(self, b, x, axis):
+        length = x.shape[axis]
+        order = self.pick([np.arange(length), self.rng.integers(length, size=length)])
+        return b.take(x, b.constant(order), axis)
+
+    def other(self, shape):
+        sizes = [self.pick([1, size]) for size in shape]
+        drawn = self.weights(*(self.pick([1, size]) for size in sizes))
+        repeating = self.b.constant(np.broadcast_to(drawn.constant, sizes))
+        fitting = [y for y in self.values if y.shape == tuple(shape)]
+        return self.pick([repeating, self.b.broadcast(drawn, sizes), *fitting])
+
+    def regroup(self, b, x, axis):
+        sizes, left = [], dims.product(x.shape)
+        while left > 1 and len(sizes) < 3:
+            sizes.append(self.pick([n for n in range(2, left + 1) if left % n == 0][:4]))
+            left //= sizes[-1]
+        return b.reshape(x, [*sizes, left])
+
+    def cut(self, b, x, axis):
+        half = -(-x.shape[axis] // 2)
+        return b.slice(x, axis, self.pick([0, x.shape[axis] - half]), half)
+
+    def steps(self):
+        own = [TracedGrower.take, TracedGrower.regroup, TracedGrower.cut] * 2
+        return [*own, *(step for step in STEPS if step is not Grower.take)]
+
+
+def test_a_graph_at_a_larger_batch_is_refused_or_keeps_every_row():
+    accepted = 0
+    for seed in range(240):
+        rng = np.random.default_rng(seed)
+        rows, axis = int(rng.integers(2, 5)), int(rng.integers(3))
+        shape = inserted([4, 6], axis, rows)
+        graph = graph_of(lambda b, x, rng=rng: TracedGrower(rng, b, [x]).grow(4)[-1], x=shape)
+        try:
+            new = ir.set_dim(graph, axis)
+        except ir.TransformError:
+            continue
+        accepted += 1
+        x = np.float32(rng.normal(size=shape))
+        expected, (y,) = ir.run(graph, {"x": x})["y0"], new.outputs.values()
+        (along,) = (i for i, size in enumerate(y.shape) if not isinstance(size, int))
+        order = [*range(rows)[::-1], 0, 0]
+        parts = np.split(expected, rows, along)
+        found = run_typed(new, {"x": x.take(order, axis)})["y0"]
+        wanted = np.concatenate([parts[row] for row in order], along)
+        assert_close(found, wanted, rtol=1e-4, atol=1e-4)
+    assert 50 < accepted < 190

@@ -168,8 +168,8 @@ def test_a_symbolic_batch_beside_a_unit_one_holds_one_sample_too():
 @pytest.mark.parametrize(
     ("inputs", "options", "message"),
     [
-        ("float[2, 3] x", {}, r"input 'x' is float\[2, 3\]: its dim 0 is fixed at 2"),
-        ("float[4] x", {}, "fixed at 4"),
+        ("float[2, 3] x, float[4, 3] z", {}, "'z'.* fixed at 4, but input 'x' has a batch of 2"),
+        ("float[0, 3] x", {}, "fixed at 0, so it has no rows"),
         ("float[1, 3] x, float[2, 1, 3] h", {}, r"(?s)input 'h'.*inputs="),
         ("float[1, 3] x, float[2, 3] h", {"size": 2}, "input 'h'"),
         ("float[1, N] x", {}, "'N' already names another dim, in input 'x'"),
