@@ -14,6 +14,7 @@ from ir.ops.structural import STRUCTURAL
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "backends.md"
 
 
 def python_of(page):
@@ -27,6 +28,15 @@ def test_the_python_in_a_page_runs(page, tmp_path, monkeypatch):
     module = ModuleType("page")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     exec(compile(python_of(page), str(page), "exec"), vars(module))
+
+
+def test_the_tutorials_backend_is_short_public_and_the_core_alone():
+    source = re.findall(r"^```python\n(.*?)^```", TUTORIAL.read_text("utf-8"), re.M | re.S)[0]
+    assert len(source.splitlines()) <= 100
+    assert re.findall(r"^(?:from|import) (\S+)", source, re.M) == ["numpy", "ir"]
+    assert set(re.findall(r"\bir\.(\w+)", source)) <= set(ir.__all__)
+    exec(source, names := {})
+    assert names["kernels"].keys() == ir.ops.CORE
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

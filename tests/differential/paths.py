@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import frontend
 import ir
+from ir.passes.legalize import lower
 from tests.differential import oracle
 from tests.support.checking import run_held_to_types
 
@@ -27,5 +28,6 @@ PATHS = {
     "plain": Path(plain),
     "optimised": Path(optimised),
     "decomposed": Path(lambda graph: plain(ir.decompose(graph))),
+    "core": Path(lambda graph: plain(lower(graph, ir.Target(ir.ops.CORE)))),
     "exported": Path(lambda graph: oracle.load(frontend.to_onnx(graph)), ends_in_onnxruntime=True),
 }
