@@ -116,7 +116,8 @@ for node in b.finish({"y": y}).nodes:
   `b.concat(parts, axis)`, `b.reverse(x, *axes)` and `b.scatter(x, indices, updates, combiner)`.
 - `b.if_(condition, then, otherwise)`, `b.scan(body, initial, scanned)` and
   `b.while_(body, initial, condition)` trace functions that take a builder first.
-- `b.require` takes any comparison of sizes. Elsewhere `==` compares formulas."""
+- `b.require` takes one comparison of sizes. Anywhere else, and under `not`, `and` or `or`, `==`
+  asks whether two formulas are the same."""
 
 
 def ir_ops_page() -> Iterator[str]:

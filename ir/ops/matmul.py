@@ -58,7 +58,10 @@ class Matmul(Op):
     @exact
     def as_one_stack(self, b: Emitter, x: Value, y: Value) -> Value:
         shape = product_shape(b, x, y)
-        whole = (b.broadcast(v, [*shape[:-2], *v.shape[-2:]]) for v in (x, y))
+        stack = shape[:-2]
+        if all(size == 1 for size in y.shape[:-2]):  # rather than a copy of y for each matrix
+            stack, x = y.shape[:-2], b.reshape(x, [dims.product(x.shape[:-1]), x.shape[-1]])
+        whole = (b.broadcast(v, [*stack, *v.shape[-2:]]) for v in (x, y))
         return b.reshape(b.matmul(*(_stack(b, v) for v in whole)), shape)
 
     @exact

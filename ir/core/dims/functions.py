@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import cast
 
+import numpy as np
+
 from ir.core.dims.bounds import UNCONSTRAINED, Bounds
 from ir.core.dims.comparisons import Difference, Ordering
 from ir.core.dims.conditions import Condition, Relation, at_most, equal, less
@@ -243,4 +245,6 @@ def as_condition(demand: Condition | Ordering | bool) -> Condition:
         case Difference():
             same = equal(*(size if isinstance(size, Dim) else int(size) for size in demand.sides))
             return equal(indicator(same), 0) if demand else same
+    if not isinstance(demand, bool | np.bool_):
+        raise TypeError(f"a requirement is one comparison of sizes, not {demand!r}")
     return equal(int(demand), 1)

@@ -63,8 +63,9 @@ class Scan(_Loop):
     """Run ``body`` once for each position on the first axis of the ``scanned`` tensors.
 
     The operands are the initial state, the scanned tensors, the shape that each item is taken to
-    have if there are no trips, and the captures. The body maps (state, slices, captures) to
-    (state, items). The results are the final state, and each item stacked on a new first axis.
+    have if there are no trips, and the captures. The body maps (state, slices, captures) to (state,
+    items). The results are the final state, and each item stacked on a new first axis. ``states``
+    and ``scanned`` count those operands.
     """
 
     scanned: int
@@ -102,9 +103,10 @@ class Scan(_Loop):
 class While(_Loop):
     """Run ``body`` for as long as a condition is true, and at most ``limit`` times.
 
-    The operands are the initial state, the scalars ``condition`` and ``limit``, the shape that
-    each item is taken to have if there are no trips, and the captures. The body maps (state, trip
-    number, captures) to (state, items, condition). The results are as ``scan``'s.
+    The operands are the initial state, the scalars ``condition`` and ``limit``, the shape that each
+    item is taken to have if there are no trips, and the captures. The body maps (state, trip
+    number, captures) to (state, items, condition). The results are as ``scan``'s. ``states`` counts
+    the operands of the state.
     """
 
     @property

@@ -145,6 +145,8 @@ def test_a_false_requirement_is_refused_at_once():
     b, x = started()
     with pytest.raises(ir.TypingError, match="two channels"):
         b.require(x.shape[1] == 3, "two channels")
+    with pytest.raises(TypeError, match="one comparison"):
+        b.require((x.shape[0] != 1) & (x.shape[0] != 2))
 
 
 def test_as_a_truth_value_equality_compares_formulas():

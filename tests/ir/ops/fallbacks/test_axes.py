@@ -6,7 +6,15 @@ import pytest
 
 import ir
 from ir.core.combiner import Combiner
-from tests.support.lowering import CORE, check_lowered, edge_values, names, outcome, random_values
+from tests.support.lowering import (
+    CORE,
+    check_lowered,
+    edge_values,
+    graph_of,
+    names,
+    outcome,
+    random_values,
+)
 
 DTYPES = ["bool", "uint8", "int32", "uint64", "float16", "float32", "float64", ml_dtypes.int4]
 OPENNESS = pytest.mark.parametrize("is_open", [False, True], ids=["fixed", "open"])
@@ -141,6 +149,27 @@ def test_stacks_of_matrices_on_a_target_with_one_rank(shapes, rank, is_open):
     target = core_with(matmul=lambda node: {value.rank for value in node.inputs} == {rank})
     arrays = [random_values("int32", shape) for shape in shapes]
     check_lowered(lambda b, x, y: b.matmul(x, y), *arrays, target=target, is_open=is_open)
+
+
+@OPENNESS
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda b, x: b.argsort(x),
+        lambda b, x: b.cumulate("max", x),
+        lambda b, x: b.arg_reduce("min", x),
+        lambda b, x: b.nonzero(b.lt(b.take(x, 0, 0), 1)),
+        lambda b, x: b.reverse(x, 1),
+        lambda b, x: b.shr(b.shl(x, 3), x),
+        lambda b, x: b.conv(b.unsqueeze(x, 1), np.ones((2, 1, 35), "int32")),
+        lambda b, x: b.max_pool(b.unsqueeze(x, 1), 35),
+    ],
+)
+def test_the_core_suffices_without_int64(build, is_open):
+    x = drawn("int32", (3, 80))
+    graph = graph_of(build, [x], is_open)
+    low = ir.legalize(graph, ir.Target(ir.ops.CORE, {"int64": "int32"}, max_rank=4))
+    np.testing.assert_array_equal(outcome(low, [x]), outcome(graph, [x]))
 
 
 def test_strings_are_not_sorted():
