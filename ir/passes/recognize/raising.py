@@ -11,7 +11,16 @@ from ir.core.errors import UnknownRankError
 from ir.core.graph import Graph, Node, Value
 from ir.core.op import Composite
 from ir.core.types import TensorType
-from ir.passes.recognize import activations, affine, casts, norms, softmax
+from ir.passes.recognize import (
+    activations,
+    affine,
+    attention,
+    casts,
+    norms,
+    quantized,
+    rotary,
+    softmax,
+)
 from ir.passes.rewriter import Rewriter, Rule
 from ir.passes.target import Target
 
@@ -19,6 +28,9 @@ _RULES = (
     *activations.RULES,
     *norms.RULES,
     affine.absorb,
+    softmax.unshift,
+    *rotary.RULES,
+    *attention.RULES,
     casts.narrow,
 )
 
@@ -29,7 +41,7 @@ def recognize(graph: Graph, target: Target | None = None) -> Graph:
     # with one reader, so softmax, which reads them twice, has a pass of its own.
     if any(isinstance(node.op, ops.Exp) for node in graph.walk()):
         graph = Rewriter([_guarded(rule, target) for rule in softmax.RULES]).apply(graph)
-    rules = (*_RULES, softmax.unshift)
+    rules = _RULES if target is None else (*_RULES, *quantized.RULES)
     return Rewriter([_guarded(rule, target) for rule in rules]).apply(graph)
 
 
@@ -52,7 +64,7 @@ def _guarded(rule: Rule, target: Target | None) -> Rule:
 
 
 def _has(target: Target, node: Node) -> bool:
-    """Whatever a rule puts after its composite reads it as the first operand."""
+    """Whatever a rule puts after its composite reads it as the first operand, or selects it."""
     while node.inputs and not isinstance(node.op, Composite):
-        node = node.inputs[0].producer
+        node = node.inputs[-1 if isinstance(node.op, ops.Select) else 0].producer
     return target.has_op(node) and not target.ranks_lacked(node)
