@@ -106,8 +106,9 @@ for node in b.finish({"y": y}).nodes:
             assert axes == (2, 3)
 ```
 
-- An operand may be a NumPy array or a number. A bias left out is 0, and so is a zero point, except
-  that of `quantize`, which gives the dtype. The `scale` of `attention` defaults to `size ** -0.5`.
+- An operand may be a NumPy array or a number. A norm's scale left out is 1, and a bias is 0.
+  So is a zero point, except that of `quantize`, which gives the dtype.
+- The `scale` of `attention` defaults to `size ** -0.5`.
 - An axis may be negative, a list stands for a tuple, and a word for a choice. One number serves
   all spatial axes in `strides`, `dilations`, `before`, `after` and `sizes`.
 - An op with several results gives a tuple.

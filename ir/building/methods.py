@@ -65,7 +65,7 @@ def _method(kind: type[Op]) -> Callable[..., Any]:
                 while rest and isinstance(rest[0], Value | np.ndarray):
                     operands.append(_as_operand(b, kind, name, rest.pop(0), operands))
             elif (given := rest.pop(0) if rest else named.pop(name, None)) is None:
-                operands.append(_zeros(b, kind, name, operands, named.get("groups", 1)))
+                operands.append(_neutral(b, kind, name, operands, named.get("groups", 1)))
             else:
                 operands.append(_as_operand(b, kind, name, given, operands))
         results = b.apply(kind(**_attributes(kind, rest, named, operands)), *operands)
@@ -91,11 +91,13 @@ def _as_operand(b: Emitter, kind: type[Op], name: str, given: Any, earlier: list
     return b.scalar(given, dtype or INT64) if isinstance(given, Dim) else b.constant(given, dtype)
 
 
-def _zeros(b: Emitter, kind: type[Op], name: str, earlier: list[Value], groups: int) -> Value:
-    """A bias or a zero point that is left out."""
+def _neutral(b: Emitter, kind: type[Op], name: str, earlier: list[Value], groups: int) -> Value:
+    """A bias, a zero point or a norm's scale that is left out."""
+    if kind in (ops.Normalize, ops.RmsNorm, ops.Attention) and name in ("scale", "bias"):
+        return b.scalar(name == "scale", earlier[0].dtype)
     if name == "bias":
         w = earlier[1].shape
-        shape = {ops.Attention: (), ops.ConvTranspose: (w[1] * groups,)}.get(kind, w[:1])
+        shape = (w[1] * groups,) if kind is ops.ConvTranspose else w[:1]
         if all(isinstance(size, int) for size in shape):
             return b.constant(np.zeros(shape, earlier[0].dtype))
         return b.full(shape, 0, earlier[0].dtype)

@@ -20,7 +20,7 @@ class Emitter(Arithmetic, Arranging, Protocol):
     """The builder, with a shorthand for each common op. Any other goes through ``emit``."""
 
     def matmul(self, x: Value, y: Value) -> Value:
-        return self.emit(built_in("matmul"), x, y)
+        return self.emit(built_in("matmul"), *self.alike(x, y))
 
     def reduce(self, combiner: str, x: Value, axes: Axes = None, keepdims: bool = False) -> Value:
         """``axes=None`` is all of them."""

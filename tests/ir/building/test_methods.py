@@ -49,6 +49,11 @@ CALLS = {
     "window": (lambda b, x: b.reduce_window(x, 6, "sum"), X.sum((2, 3), keepdims=True)),
     "softmax": (lambda b, x: b.softmax(x, -1), special.softmax(X, -1)),
     "log_softmax": (lambda b, x: b.log_softmax(x, axis=1), special.log_softmax(X, 1)),
+    "normalize": (
+        lambda b, x: b.normalize(x, np.full(6, 2, "float32")),
+        2 * (X - X.mean(-1, keepdims=True)) / np.sqrt(X.var(-1, keepdims=True) + 1e-5),
+    ),
+    "matmul": (lambda b, x: b.matmul(x, X[0, 0]), X @ X[0, 0]),
     "gelu": (lambda b, x: b.gelu(x), X * special.ndtr(X)),
     "leaky_relu": (lambda b, x: b.leaky_relu(x, 0.5), np.maximum(X, X / 2)),
     "clip": (lambda b, x: b.clip(x, 0, 0.5), X.clip(0, 0.5)),
