@@ -18,7 +18,7 @@ from ir.core.types import TensorType, spell_shape
 from ir.ops import RandomUniform, Slice
 from ir.ops.sizes import as_shape
 from ir.runtime.plan import Run
-from ir.runtime.tracer import Tracer, evaluate, may_hold
+from ir.runtime.tracer import Tracer, may_hold
 
 _START, _LAST, _SIZE, _LENGTH = map(dims.element, ("start", "last", "size", "length"))
 _INSIDE = dims.where(dims.at_most(0, _START), dims.indicator(dims.less(_LAST, _LENGTH)), 0)
@@ -57,7 +57,7 @@ def _check_slice(
     for axis, start, size, step in zip(op.axes, starts, sizes, op.steps, strict=True):
         last, length = start + (size - 1) * step, x.shape[axis]
         known = {"start": start, "last": last, "size": size, "length": length}
-        truth = evaluate(_IN_RANGE, known, tracer.compute)
+        truth = dims.evaluate(_IN_RANGE, known, tracer.compute)
         if not may_hold(truth, tracer, lambda: f"{place}: the slice is out of range"):
             raise EvaluationError(
                 f"elements {start} to {last} are outside axis {axis}, of size {length}"

@@ -22,7 +22,7 @@ from ir.core.types import (
     Type,
     spell_shape,
 )
-from ir.runtime.tracer import Tracer, evaluate, may_hold
+from ir.runtime.tracer import Tracer, may_hold
 
 _NAME_APART = Hint("If the two may differ, name them apart with {}.", (Option("shapes"),))
 
@@ -61,8 +61,8 @@ class _Checker:
             return f"{constraint.origin or 'the model'} requires {constraint} ({constraint.reason})"
 
         condition = constraint.condition
-        left = evaluate(condition.left, self._sizes, self._tracer.compute)
-        right = evaluate(condition.right, self._sizes, self._tracer.compute)
+        left = dims.evaluate(condition.left, self._sizes, self._tracer.compute)
+        right = dims.evaluate(condition.right, self._sizes, self._tracer.compute)
         if not self._holds(left, condition.relation, right, demand):
             found = ", ".join(map(self._explain, sorted(condition.symbols)))
             raise InputError(f"{demand()}, but {found}")
@@ -71,7 +71,7 @@ class _Checker:
         if isinstance(left, int) and isinstance(right, int) and relation is Relation.EQUAL:
             return left == right
         sides = {"left": left, "right": right}
-        truth = evaluate(_TRUTHS[relation], sides, self._tracer.compute)
+        truth = dims.evaluate(_TRUTHS[relation], sides, self._tracer.compute)
         return may_hold(truth, self._tracer, demand)
 
     def _explain(self, symbol: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from attrs import frozen
 
 import ir.ops as ops
-from ir.core import dtypes, kernels
+from ir.core import dims, dtypes, kernels
 from ir.core.dtypes import BOOL, DType
 from ir.core.errors import EvaluationError
 from ir.core.graph import Node
@@ -20,7 +20,7 @@ from ir.ops.containers.prefix import Prefix
 from ir.runtime.control import Control, Subroutine
 from ir.runtime.placement import HostSizes, Placement, Reader, as_is
 from ir.runtime.plan import Run
-from ir.runtime.tracer import evaluate, may_hold
+from ir.runtime.tracer import may_hold
 
 
 def borrowed_kernels(op: Op) -> set[str]:
@@ -94,7 +94,7 @@ class Structure(Control):
             known[source.variable.name] = sizes[source.index]
         items = []
         for formula in op.formulas:
-            size = evaluate(formula, known, self.placement.tracer.compute)
+            size = dims.evaluate(formula, known, self.placement.tracer.compute)
             wraps = isinstance(size, int) and not low <= size <= high
             items.append((size - low) % (high - low + 1) + low if wraps else size)
         return [HostSizes(tuple(items), op.shape)]

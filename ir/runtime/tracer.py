@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ir.core.dims import Kind, Size
-from ir.core.dims.polynomial import _EVALUATE
+from ir.core.dims import Kind
+from ir.core.dims.polynomial import FUNCTIONS
 from ir.core.dtypes import DType
 from ir.core.errors import EvaluationError
 from ir.core.graph import Node
@@ -39,7 +39,7 @@ class Tracer:
         ``min``, ``max`` and ``broadcast`` take any number, and ``floordiv`` gives 0 for a divisor
         of 0. ``if_equal`` and ``if_at_most`` take ``left, right, then, otherwise``.
         """
-        return _EVALUATE[Kind(function)](*sizes)
+        return FUNCTIONS[Kind(function)](*sizes)
 
     def check(self, holds: Any, message: str) -> None:
         """The run must fail unless ``holds``, a condition or a traced tensor, is all true."""
@@ -88,24 +88,6 @@ class Tracer:
         if seed is None or not any(trips):
             return seed
         return int(np.random.SeedSequence([seed, *trips]).generate_state(1)[0])
-
-
-def evaluate(formula: Size, known: Mapping[str, Any], compute: Callable[..., Any]) -> Any:
-    """``dims.evaluate``, on a backend's sizes."""
-    if isinstance(formula, int):
-        return formula
-    total = 0
-    for monomial, term in formula.terms:
-        for atom in monomial:
-            sizes = [evaluate(arg, known, compute) for arg in atom.args]
-            if not sizes:
-                term = term * known[atom.name]
-            elif all(isinstance(size, int) for size in sizes):
-                term = term * _EVALUATE[atom.kind](*sizes)
-            else:
-                term = term * compute(atom.kind.value, *sizes)
-        total = total + term
-    return total
 
 
 def may_hold(truth: Any, tracer: Tracer, message: Callable[[], str]) -> bool:

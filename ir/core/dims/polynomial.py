@@ -36,7 +36,9 @@ class Kind(Enum):
     IF_AT_MOST = "if_at_most"
 
 
-_EVALUATE: dict[Kind, Callable[..., int]] = {
+Compute: TypeAlias = Callable[..., int]
+
+FUNCTIONS: dict[Kind, Compute] = {
     # Dividing by 0 gives 0, so that a formula has a value even where its result goes unused.
     Kind.FLOORDIV: lambda a, b: a // b if b else 0,
     Kind.MIN: min,
@@ -73,10 +75,14 @@ class Atom:
     def __repr__(self) -> str:
         return repr(from_atom(self))
 
-    def evaluate(self, sizes: Mapping[str, int]) -> int:
+    def evaluate(self, sizes: Mapping[str, int], compute: Compute | None = None) -> int:
         if not self.args:
-            return int(sizes[self.name])
-        return _EVALUATE[self.kind](*(evaluate(arg, sizes) for arg in self.args))
+            size = sizes[self.name]
+            return size if compute and not isinstance(size, np.integer) else int(size)
+        args = [evaluate(arg, sizes, compute) for arg in self.args]
+        if compute and not all(isinstance(arg, int) for arg in args):
+            return compute(self.kind.value, *args)
+        return FUNCTIONS[self.kind](*args)
 
 
 Monomial: TypeAlias = tuple[Atom, ...]
@@ -106,12 +112,17 @@ class Dim:
         """The names on which the size depends."""
         return frozenset(variable.name for variable in variables_of(self))
 
-    def evaluate(self, sizes: Mapping[str, int]) -> int:
-        """The size, given a number for each of its symbols."""
-        return sum(
-            coefficient * math.prod(atom.evaluate(sizes) for atom in monomial)
-            for monomial, coefficient in self.terms
-        )
+    def evaluate(self, sizes: Mapping[str, int], compute: Compute | None = None) -> int:
+        """The size, given a number for each of its symbols.
+
+        With ``compute``, which is as an ``ir.Tracer``'s, they may be a backend's symbolic sizes.
+        """
+        total = 0
+        for monomial, term in self.terms:
+            for atom in monomial:
+                term = term * atom.evaluate(sizes, compute)
+            total = total + term
+        return total
 
     def __eq__(self, other: object) -> Any:
         if type(other) is Dim:
@@ -293,8 +304,8 @@ def lone_functions(size: Size) -> Iterator[tuple[Atom, int, Size]]:
             yield monomial[0], coefficient, from_terms((*terms[:index], *terms[index + 1 :]))
 
 
-def evaluate(size: Size, sizes: Mapping[str, int]) -> int:
-    return size.evaluate(sizes) if isinstance(size, Dim) else size
+def evaluate(size: Size, sizes: Mapping[str, int], compute: Compute | None = None) -> int:
+    return size.evaluate(sizes, compute) if isinstance(size, Dim) else size
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -312,7 +323,7 @@ def floor_div(a: Size, b: Size) -> Size:
     """``a // b``. A divisor that divides exactly is cancelled, although it might be 0."""
     if isinstance(b, int):
         if isinstance(a, int) or b == 0:
-            return _EVALUATE[Kind.FLOORDIV](a, b)
+            return FUNCTIONS[Kind.FLOORDIV](a, b)
         return _divide_by_constant(a, b) if b > 0 else floor_div(-a, -b)
     top, bottom = in_lowest_terms(a, b)
     return from_atom(Atom(Kind.FLOORDIV, (a, b))) if bottom == b else floor_div(top, bottom)

@@ -381,3 +381,16 @@ def test_a_kernel_is_not_called_where_the_target_refuses_the_node():
 def test_a_constant_output_is_not_uploaded():
     run = executor('g () => (y) <string[1] s = {"a"}> { y = Identity(s) }', upload=broken)
     assert run()["y"].tolist() == ["a"]
+
+
+def test_a_shape_of_numpy_integers_still_gives_kernels_ints():
+    def upload(array):
+        tensor = Boxed(array)
+        tensor.shape = tuple(map(np.int64, tensor.shape))
+        return tensor
+
+    seen = []
+    kernels = {"reshape": boxed(lambda x, sizes: seen.extend(sizes) or x.reshape(sizes))}
+    run = executor("g (float[N, 2, 2] x) => (y) { y = Flatten(x) }", kernels, upload=upload)
+    run({"x": np.ones((3, 2, 2), F)})
+    assert [(type(size), size) for size in seen] == [(int, 3), (int, 4)]
