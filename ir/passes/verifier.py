@@ -102,7 +102,7 @@ def _faults(graph: Graph) -> Iterator[str]:
             yield f"a result of {node.place} names another producer"
         if isinstance(node.op, Input) and (node.inputs or len(node.outputs) != 1):
             yield "an input node must have one result and no operands"
-        if not node.op.subgraphs and not _takes(node.op.__class__, len(node.inputs)):
+        if not node.op.subgraphs and not _takes(cast(type, type(node.op)), len(node.inputs)):
             yield f"{node.place}: {node.op.name} does not take {len(node.inputs)} operands"
         for subgraph in node.op.subgraphs:
             yield from _faults(subgraph)

@@ -46,11 +46,11 @@ class _Text(NamedTuple):
         return self.text if self.binding >= binding else f"({self.text})"
 
 
-@lru_cache(maxsize=4096)
 def spell(size: Size) -> str:
     return _formula(size).text
 
 
+@lru_cache(maxsize=4096)  # each spelling that is tried for a quotient spells its dividend
 def _formula(size: Size) -> _Text:
     if isinstance(size, int):
         return _Text(str(size), _Binding.WORD if size >= 0 else _Binding.SUM)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import json
 import os
@@ -46,7 +47,7 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
     """Store the graph as one safetensors file, which replaces ``path`` only once it is whole."""
     if not isinstance(graph, Graph):
         raise TypeError(f"save takes an ir.Graph, not a {type(graph).__name__}")
-    with _explained(f"graph {graph.name!r} cannot be stored"):
+    with _explained(f"graph {graph.name!r} cannot be stored"), _collector_paused():
         writer = GraphWriter()
         stored = writer.graph(graph)
         parts = _Document(FORMAT, stored, tuple(writer.origins), Verbatim(writer.custom_ops))
@@ -60,7 +61,7 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Graph:
     """The verified graph that a file stores. Its weights are mapped, and read only when used."""
-    with _explained(f"{os.fspath(path)!r} cannot be loaded"):
+    with _explained(f"{os.fspath(path)!r} cannot be loaded"), _collector_paused():
         metadata, tensors = container.read(map_bytes(Path(path).absolute()))
         parts: _Document = DOCUMENT.read(_document_in(metadata), None)
         reader = GraphReader(TensorReader(tensors), parts.origins, parts.custom_ops)
@@ -112,6 +113,18 @@ def _require_shallow(document: Json) -> None:
 
 def _checksum(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Its passes over all that has been made so far would take half the time, and grow with it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from typing import Any
 
 from ir.core import dims
@@ -10,7 +11,7 @@ from ir.core.dims.polynomial import Term, from_terms
 from ir.formats.stored.codec import INTEGER, Codec, Json, Schema, object_schema, tag_of
 from ir.formats.stored.errors import MisfitError
 
-_MOST_FACTORS = 256
+_MOST = {"factors": 64, "arguments": 256}
 _VARIABLES = {"symbol": Kind.SYMBOL, "element": Kind.ELEMENT}
 _FUNCTIONS = {  # with the number of arguments, or None for two or more
     "floordiv": (Kind.FLOORDIV, 2),
@@ -61,7 +62,7 @@ class Formula(Codec):
             return INTEGER.write(value, file)
         terms = []
         for atoms, coefficient in value.terms:
-            _require_few_factors(len(atoms))
+            _require_few(atoms, "factors")
             number = [INTEGER.write(coefficient, file)] if coefficient != 1 or not atoms else []
             terms.append(_joined("mul", number + [self._write_atom(a, file) for a in atoms]))
         return _joined("add", terms)
@@ -69,6 +70,7 @@ class Formula(Codec):
     def _write_atom(self, atom: Atom, file: Any) -> Json:
         if not atom.args:
             return VARIABLE.write(atom, file)
+        _require_few(atom.args, "arguments")
         return {_TAGS[atom.kind]: [self._write(arg, file) for arg in atom.args]}
 
     def _read(self, json: Json, file: Any) -> Size:
@@ -80,7 +82,7 @@ class Formula(Codec):
         factors, coefficient = _parts("mul", json), 1
         if INTEGER.spells(factors[0]):
             coefficient, factors = INTEGER.read(factors[0], file), factors[1:]
-        _require_few_factors(len(factors))
+        _require_few(factors, "factors")
         atoms = [self._read_atom(factor, file) for factor in factors]
         return tuple(sorted(atoms, key=lambda atom: atom.key)), coefficient
 
@@ -90,6 +92,7 @@ class Formula(Codec):
             return atom
         kind, count = _FUNCTIONS[tag]
         args = tuple([self.read(arg, file) for arg in _parts(tag, json)])
+        _require_few(args, "arguments")
         if count not in (None, len(args)):
             raise MisfitError(f"{tag} takes {count} arguments, not {len(args)}")
         if not any(map(dims.variables_of, args)):
@@ -121,9 +124,9 @@ def _parts(tag: str, json: Json) -> list[Json]:
     return parts
 
 
-def _require_few_factors(count: int) -> None:
-    if count > _MOST_FACTORS:
-        raise MisfitError(f"a product has {count:,} factors, and the most is {_MOST_FACTORS}")
+def _require_few(parts: Sized, noun: str) -> None:
+    if len(parts) > _MOST[noun]:
+        raise MisfitError(f"a formula has {len(parts):,} {noun}, and the most is {_MOST[noun]}")
 
 
 VARIABLE, FORMULA = Variable(), Formula()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 from ir.formats.stored.codec import (
@@ -33,6 +34,8 @@ class Untyped(Codec):
         return True
 
     def _write(self, value: Any, file: Any) -> Json:
+        if isinstance(value, Enum):  # it may be a str or an int too, and would come back as one
+            raise _unstorable(value)
         for codec in _SCALARS:
             if codec.holds(value):
                 return codec.write(value, file)
@@ -50,10 +53,7 @@ class Untyped(Codec):
                 return {"pairs": self._write(list(map(list, value.items())), file)}
             case Mapping():
                 return {key: self._write(item, file) for key, item in value.items()}
-        raise MisfitError(
-            f"{reprlib.repr(value)} cannot be stored; "
-            "an enum or an attrs class can be, in a field that is annotated with it"
-        )
+        raise _unstorable(value)
 
     def _read(self, json: Json, file: Any) -> Any:
         for codec in _SCALARS:
@@ -79,3 +79,10 @@ class Untyped(Codec):
 
     def _schema(self, definitions: Schema) -> Schema:
         return {}
+
+
+def _unstorable(value: object) -> MisfitError:
+    return MisfitError(
+        f"{reprlib.repr(value)} cannot be stored; "
+        "an enum or an attrs class can be, in a field that is annotated with it"
+    )

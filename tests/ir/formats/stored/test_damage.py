@@ -14,7 +14,7 @@ from tests.support import from_text
 from tests.support.stored_mutation import mutated, originals, outcome
 from tests.support.storing import KEY, packed, unpacked
 
-N = {"symbol": "N"}
+N, M = {"symbol": "N"}, {"symbol": "M"}
 MODEL = """g (float[N, 2] x, float[2] d) => (y, s) <float[2] w = {1, 2}, float[2] d = {3, 4}> {
     p = Mul (x, w)
     y = Softmax <axis = 1> (p)
@@ -92,7 +92,8 @@ SIZE = "input", "outputs", 0, "type", "shape", 0
         (SIZE, -1, "negative"),
         (SIZE, nested(250), "nested too deeply"),
         (SIZE, {"mul": [N] * 1000}, "1,000 factors"),
-        (SIZE, {"mul": [{"add": [N, 1]}] * 99}, "expected a variable"),
+        (SIZE, {"mul": [{"add": [N, 1]}] * 60}, "expected a variable"),
+        (SIZE, {"min": [N] * 1000}, "1,000 arguments"),
         (SIZE, {"floordiv": [N, 0]}, "must be positive"),
     ],
     ids=lambda x: str(x)[:40],
@@ -112,6 +113,18 @@ def test_a_size_that_data_decides_cannot_be_stated(path, claimed):
     header, document, data = unpacked(path.read_bytes())
     document["graph"]["nodes"][-1]["outputs"][0]["type"]["shape"] = claimed
     assert "all that is known is" in refusal(path, packed(header, document, data))
+
+
+def test_deep_quotients_load_and_print(path):
+    formula = reduce(lambda inner, _: {"floordiv": [{"add": [inner, N]}, M]}, range(40), N)
+    b = ir.Builder()
+    b.input("x", ir.TensorType(bool, [dims.symbol("N"), dims.symbol("M")]))
+    ir.save(b.finish({}), path)
+    header, document, data = unpacked(path.read_bytes())
+    condition = {"left": formula, "relation": "at_most", "right": 9}
+    document["graph"]["constraints"] = [{"condition": condition, "reason": ""}]
+    path.write_bytes(packed(header, document, data))
+    assert str(ir.load(path)).count("//M") == 40
 
 
 def test_a_valid_edit_is_noticed_by_the_checksum(path):

@@ -254,7 +254,7 @@ class Stateful(ir.Op):
     ("graph", "cause"),
     [
         (lambda: applying(Loose(len)), "loose.anything: .*len.* cannot be stored"),
-        (lambda: applying(Loose(Mode.FAST)), "in a field that is annotated"),
+        (lambda: applying(Loose(ir.ops.Combiner.SUM)), "in a field that is annotated"),
         (lambda: applying(Stateful()), "'factor' is not an attrs field"),
         (lambda: holding(np.array([1], object)), "holds something else"),
         (lambda: holding(np.array(["a"])), "expected a dtype"),
