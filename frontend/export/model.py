@@ -7,8 +7,8 @@ from typing import NamedTuple, cast
 
 from onnx import ModelProto, defs, helper
 
-from frontend.export.draft import Draft
-from frontend.export.drafting import draft_at
+from frontend.export.lowering import in_operators
+from frontend.export.operators import operator_of
 from frontend.export.protos import Encoder
 from frontend.export.table import Refusal
 from frontend.export.writer import DOMAIN_OPSETS
@@ -40,17 +40,16 @@ class Unweighted(NamedTuple):
 
 def assemble(graph: Graph, opset: int | None) -> Unweighted:
     output_types = _interface(graph)
-    opset, draft = _draft(graph, opset)
-    names = dict(zip([*draft.inputs, *draft.outputs], [*graph.inputs, *graph.outputs], strict=True))
-    for wire, name in zip(draft.outputs, graph.outputs, strict=True):
-        wire.type = output_types.get(name, wire.type)
+    opset, written = _at_some_opset(graph, opset)
+    for name, type in output_types.items():
+        written.outputs[name].type = type
 
     model = ModelProto(opset_import=[helper.make_opsetid("", opset)])
-    for domain in sorted({step.domain for step in draft.walk()} - {""}):
+    for domain in sorted({operator_of(node).domain for node in written.walk()} - {""}):
         model.opset_import.add(domain=domain, version=DOMAIN_OPSETS[domain])
     model.ir_version = helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
-    encoder = Encoder(draft, names)
-    encoder.fill(model.graph, draft, is_top=True)
+    encoder = Encoder(written)
+    encoder.fill(model.graph, written, is_top=True)
     _describe(model, graph)
 
     defaults = {name: cast(Input, x.producer.op).default for name, x in graph.inputs.items()}
@@ -75,7 +74,7 @@ def _interface(graph: Graph) -> dict[str, TensorType]:
     return types
 
 
-def _draft(graph: Graph, asked: int | None) -> tuple[int, Draft]:
+def _at_some_opset(graph: Graph, asked: int | None) -> tuple[int, Graph]:
     newest = defs.onnx_opset_version()
     if asked is not None and not (isinstance(asked, int) and OLDEST_OPSET <= asked <= newest):
         raise TransformError(
@@ -84,14 +83,14 @@ def _draft(graph: Graph, asked: int | None) -> tuple[int, Draft]:
         )
     first = asked or min(_preferred(graph), newest)
     try:
-        return first, draft_at(graph, first)
+        return first, in_operators(graph, first)
     except Refusal as refusal:
         problem = str(refusal)
     for later in range(first + 1, newest + 1):
         with suppress(Refusal):
-            draft = draft_at(graph, later)
+            written = in_operators(graph, later)
             if asked is None:
-                return later, draft
+                return later, written
             raise TransformError(problem, Hint("Pass {} or later.", (Option("opset", later),)))
     raise TransformError(problem)
 

@@ -1,4 +1,4 @@
-"""Turning a draft into protos, with a unique name for every value and node."""
+"""Turning a graph of operators into protos, with a unique name for every value and node."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from onnx import GraphProto, NodeProto, TypeProto, ValueInfoProto, helper
 
-from frontend.export.draft import Draft, Step, Wire
-from ir import MapType, OptionalType, SequenceType, TensorType, Type
+from frontend.export.operators import Operator, operator_of
+from ir import Graph, MapType, OptionalType, SequenceType, TensorType, Type, Value
 from ir.core import dims
 from ir.core.dims import Size
 from ir.core.types import VARYING
@@ -49,48 +49,48 @@ class _Namespace:
 
 
 class Encoder:
-    """Encodes a top graph, whose inputs and outputs have the names given."""
+    """Encodes a top graph, whose inputs and outputs keep their names."""
 
-    def __init__(self, draft: Draft, names: dict[Wire, str]) -> None:
-        self._names = dict(names)
-        self._values, self._nodes = _Namespace(names.values()), _Namespace()
-        self.constants: dict[str, Wire] = {}
+    def __init__(self, graph: Graph) -> None:
+        self._names = {wire: name for name, wire in (*graph.inputs.items(), *graph.outputs.items())}
+        self._values, self._nodes = _Namespace(self._names.values()), _Namespace()
+        self.constants: dict[str, Value] = {}
         """Those that the encoded nodes read. They all go in the top graph."""
         # Names from the source come first, so that none is lost to a made-up one.
-        for step in draft.walk():
-            for wire in (*step.inputs, *step.outputs):
+        for node in graph.walk():
+            for wire in (*operator_of(node).operands, *node.outputs):
                 if wire and wire.name:
                     self._name(wire, wire.name)
 
-    def _name(self, wire: Wire, fallback: str) -> str:
+    def _name(self, wire: Value, fallback: str) -> str:
         if wire not in self._names:
             self._names[wire] = self._values.unique(wire.name or fallback)
         if wire.constant is not None:
             self.constants[self._names[wire]] = wire
         return self._names[wire]
 
-    def fill(self, graph: GraphProto, draft: Draft, is_top: bool = False) -> None:
+    def fill(self, proto: GraphProto, graph: Graph, is_top: bool = False) -> None:
         """There is no ``value_info``: with it, onnxruntime picks slower fusions for encoders."""
-        graph.name = draft.name or "main"
-        graph.input.extend(self._infos(draft.inputs, is_top))
-        for step in draft.steps:
-            self._fill_node(graph.node.add(), step)
-        graph.output.extend(self._infos(draft.outputs, is_top))
+        proto.name = graph.name or "main"
+        proto.input.extend(self._infos(graph.inputs.values(), is_top))
+        for node in graph.nodes:
+            self._fill_node(proto.node.add(), operator_of(node), node.outputs)
+        proto.output.extend(self._infos(graph.outputs.values(), is_top))
 
-    def _infos(self, wires: Sequence[Wire], symbolic: bool) -> list[ValueInfoProto]:
+    def _infos(self, wires: Iterable[Value], symbolic: bool) -> list[ValueInfoProto]:
         return [
             helper.make_value_info(self._name(wire, "state"), encode_type(wire.type, symbolic))
             for wire in wires
         ]
 
-    def _fill_node(self, node: NodeProto, step: Step) -> None:
-        node.op_type, node.name = step.operator, self._nodes.unique(step.name or step.operator)
-        if step.domain:
-            node.domain = step.domain
-        node.input.extend(self._name(wire, "constant") if wire else "" for wire in step.inputs)
-        node.output.extend(self._name(wire, step.operator.lower()) for wire in step.outputs)
-        for key, value in sorted(step.attributes.items()):
-            if isinstance(value, Draft):
+    def _fill_node(self, node: NodeProto, op: Operator, results: Sequence[Value]) -> None:
+        node.op_type, node.name = op.type, self._nodes.unique(op.label or op.type)
+        if op.domain:
+            node.domain = op.domain
+        node.input.extend(self._name(wire, "constant") if wire else "" for wire in op.operands)
+        node.output.extend(self._name(wire, op.type.lower()) for wire in results)
+        for key, value in sorted(op.attributes.items()):
+            if isinstance(value, Graph):
                 node.attribute.append(helper.make_attribute(key, GraphProto()))
                 self.fill(node.attribute[-1].g, value)
             elif isinstance(value, TensorType | SequenceType | MapType):

@@ -1,41 +1,7 @@
 """The ONNX spelling of each op, a module to a family. Importing them fills the table."""
 
-from frontend.export.spellings import (
-    bits,
-    containers,
-    control,
-    elementwise,
-    indexing,
-    layout,
-    linear,
-    maps,
-    normalization,
-    quantization,
-    recurrent,
-    reductions,
-    sampling,
-    sizes,
-    text,
-    trees,
-    windows,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "bits",
-    "containers",
-    "control",
-    "elementwise",
-    "indexing",
-    "layout",
-    "linear",
-    "maps",
-    "normalization",
-    "quantization",
-    "recurrent",
-    "reductions",
-    "sampling",
-    "sizes",
-    "text",
-    "trees",
-    "windows",
-]
+for _family in iter_modules(__path__):
+    import_module(f"{__name__}.{_family.name}")

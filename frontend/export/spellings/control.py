@@ -4,28 +4,29 @@ from __future__ import annotations
 
 from functools import partial, reduce
 
-from frontend.export.draft import Draft, Wire
-from frontend.export.spellings.common import at_least, joined, length, made_by, reshaped, taken
+from frontend.export.inspecting import at_least, made_by
+from frontend.export.operators import source
+from frontend.export.spellings.common import joined, length, reshaped, taken
 from frontend.export.spellings.sizes import guard
 from frontend.export.table import spells
 from frontend.export.writer import Writer
 from ir import Graph, TensorType, Type, Value
 from ir.core.dtypes import BOOL, INT64
-from ir.ops.control import NO_LIMIT, If, Scan, While
-from ir.ops.sizes import Check, Iota
+from ir.ops import Check, If, Input, Iota, Scan, While
+from ir.ops.control import NO_LIMIT
 
 _TRUTH = TensorType(BOOL, ())
 
 
-def all_guards(w: Writer) -> Wire:
+def all_guards(w: Writer) -> Value:
     return reduce(partial(w, "And"), w.guards or [w.constant(True)])
 
 
 @spells(If)
-def branch(w: Writer, op: If, condition: Value, *captures: Value) -> tuple[Wire, ...]:
+def branch(w: Writer, op: If, condition: Value, *captures: Value) -> tuple[Value, ...]:
     ways = list(zip(op.subgraphs, op.arguments(captures), strict=True))
 
-    def draft(way: int) -> Draft:
+    def written(way: int) -> Graph:
         """A branch that is sure to fail may hold clashing shapes: it borrows the other's nodes."""
         inner, failure = Writer(w.opset, w), _sure_failure(ways[way][0])
         if failure:
@@ -34,7 +35,7 @@ def branch(w: Writer, op: If, condition: Value, *captures: Value) -> tuple[Wire,
         results = inner.write(graph, list(map(w.wire, arguments)))
         return inner.close(graph.name, [], results + [all_guards(inner)] * op.guards)
 
-    then, otherwise = draft(0), draft(1)
+    then, otherwise = written(0), written(1)
     types = [value.type for value in w.results]
     attributes = {"then_branch": then, "else_branch": otherwise}
     results = w.step("If", [condition], types + [_TRUTH] * op.guards, attributes)
@@ -52,16 +53,19 @@ def _is_false(holds: Value) -> bool:
 
 
 @spells(Scan, While)
-def loop(w: Writer, op: Scan | While, *operands: Value) -> tuple[Wire, ...]:
+def loop(w: Writer, op: Scan | While, *operands: Value) -> tuple[Value, ...]:
     """Both are a Loop, since a Scan cannot carry a sequence or a state that changes its shape."""
     initial, drivers, shapes, captures = op.parts(operands)
     inner, body, states = Writer(w.opset, w), op.body, op.states
-    trip, going = Wire(TensorType(INT64, ()), name="trip"), Wire(_TRUTH, name="going")
-    state = [Wire(value.type) for value in list(body.inputs.values())[:states]]
-    passed = [Wire(_TRUTH, name="passed")] if op.guards else []
+    trip, going = (
+        source(Input(), TensorType(INT64, ()), name="trip"),
+        source(Input(), _TRUTH, name="going"),
+    )
+    state = [source(Input(), value.type) for value in list(body.inputs.values())[:states]]
+    passed = [source(Input(), _TRUTH, name="passed")] if op.guards else []
     inner.guards += passed
 
-    controls: list[Value | Wire | None]
+    controls: list[Value | None]
     if isinstance(op, Scan):
         items = [
             trip if made_by(x, Iota) else taken(inner, w.wire(x), trip, 0, x.rank) for x in drivers
@@ -74,27 +78,29 @@ def loop(w: Writer, op: Scan | While, *operands: Value) -> tuple[Wire, ...]:
         controls = [None if limit.constant == NO_LIMIT else limit, condition]
 
     carried = [all_guards(inner)] * op.guards + results[:states]
-    draft = inner.close(
+    written = inner.close(
         body.name, [trip, going, *passed, *state], [results[-1], *carried, *results[states:-1]]
     )
     types: list[Type] = [*[_TRUTH] * op.guards, *(value.type for value in w.results)]
     inputs = [*controls, *[w.constant(True)] * op.guards, *initial]
-    outputs = w.step("Loop", inputs, types, {"body": draft})
+    outputs = w.step("Loop", inputs, types, {"body": written})
     w.guards += outputs[: op.guards]
     final, stacks = outputs[op.guards :][:states], outputs[op.guards + states :]
     return *final, *map(partial(_shaped_without_trips, w), stacks, shapes)
 
 
-def _trip_count(w: Writer, scanned: Value) -> Value | Wire:
+def _trip_count(w: Writer, scanned: Value) -> Value:
     if isinstance(count := scanned.shape[0], int):
         return w.constant(count, INT64)
     counted = made_by(scanned, Iota)
     return (
-        counted[0] if counted and counted[0].rank == 0 else w("Squeeze", length(w, scanned, 0), [0])
+        counted[0]
+        if counted and counted[0].rank == 0
+        else w("Squeeze", length(w, scanned, 0), axes=[0])
     )
 
 
-def _shaped_without_trips(w: Writer, stack: Wire, item_shape: Value) -> Wire:
+def _shaped_without_trips(w: Writer, stack: Value, item_shape: Value) -> Value:
     """A runtime that has made no trip knows only those sizes of an item that are numbers."""
     shape = stack.type.shape
     if shape is None or item_shape.constant is not None or at_least(shape[0], 1):

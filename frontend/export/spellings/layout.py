@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from frontend.export.draft import Wire
-from frontend.export.spellings.common import LAST, formulas_of, is_all, joined, reshaped
-from frontend.export.table import expands, need, spells
+from frontend.export.inspecting import formulas_of, is_all
+from frontend.export.spellings.common import LAST, joined, reshaped
+from frontend.export.table import need, spells
 from frontend.export.writer import Writer
-from ir import Builder, Op, Value
+from ir import Op, Value
 from ir.core.types import Shape
-from ir.ops.layout import Broadcast, Concat, Pad, Reshape, Reverse, Slice, Transpose
-from ir.ops.padding import Border, PadMode
-from ir.ops.rules import replaced
+from ir.ops import Border, Pad, PadMode, Reshape, Reverse, Slice, Transpose
 
 
 @spells(Reshape)
-def reshape(w: Writer, op: Op, x: Value, sizes: Value) -> Wire:
+def reshape(w: Writer, op: Op, x: Value, sizes: Value) -> Value:
     """Where it can, without computing sizes: runtimes optimise around constant targets."""
     source, target = x.type.shape, w.results[0].type.shape
     if sizes.constant is not None and sizes.constant.all():
         return w("Reshape", x, sizes)
     if source is not None and target is not None:
         if added := _unit_axes(target, source):
-            return w("Unsqueeze", x, added)
+            return w("Unsqueeze", x, axes=added)
         if removed := _unit_axes(source, target):
-            return w("Squeeze", x, removed)
+            return w("Squeeze", x, axes=removed)
         if pattern := _pattern(source, target):
             return w("Reshape", x, pattern)
     return reshaped(w, x, sizes)
@@ -49,24 +47,14 @@ def _pattern(source: Shape, target: Shape) -> list[int] | None:
 
 
 @spells(Transpose)
-def transpose(w: Writer, op: Transpose, x: Value) -> Wire:
+def transpose(w: Writer, op: Transpose, x: Value) -> Value:
     return w("Transpose", x, perm=op.order)
 
 
-@spells(Broadcast)
-def broadcast(w: Writer, op: Op, x: Value, sizes: Value) -> Wire:
-    return w("Expand", x, sizes)
-
-
-@spells(Concat)
-def concat(w: Writer, op: Concat, *parts: Value) -> Wire:
-    return w("Concat", *parts, axis=op.axis)
-
-
 @spells(Slice)
-def slice_(w: Writer, op: Slice, x: Value, starts: Value, sizes: Value) -> Wire:
+def slice_(w: Writer, op: Slice, x: Value, starts: Value, sizes: Value) -> Value:
     steps = None if set(op.steps) == {1} else list(op.steps)
-    ends: Value | Wire | list[int] | None = _constant_ends(op, x, starts, sizes)
+    ends: Value | list[int] | None = _constant_ends(op, x, starts, sizes)
     if ends is None:
         spans = w("Mul", sizes, steps) if steps else sizes
         ends = spans if is_all(starts, 0) else w("Add", starts, spans)
@@ -87,31 +75,17 @@ def _constant_ends(op: Slice, x: Value, starts: Value, sizes: Value) -> list[int
 
 
 @spells(Reverse)
-def reverse(w: Writer, op: Reverse, x: Value) -> Wire:
+def reverse(w: Writer, op: Reverse, x: Value) -> Value:
     backwards = [-1] * len(op.axes)
     return w("Slice", x, backwards, [-LAST] * len(op.axes), list(op.axes), backwards)
 
 
 @spells(Pad)
-def pad(w: Writer, op: Op, x: Value, fill: Value, before: Value, after: Value) -> Wire:
+def pad(w: Writer, op: Op, x: Value, fill: Value, before: Value, after: Value) -> Value:
     return w("Pad", x, joined(w, [before, after]), fill)
 
 
-@expands(Pad)
-def pad_by_joining(b: Builder, op: Op, x: Value, fill: Value, before: Value, after: Value) -> Value:
-    for axis, margins in enumerate(zip(b.sizes(before), b.sizes(after), strict=True)):
-        if margins != (0, 0):
-            front, back = (b.broadcast(fill, replaced(x.shape, axis, size)) for size in margins)
-            x = b.concat([front, x, back], axis)
-    return x
-
-
 @spells(PadMode)
-def pad_mode(w: Writer, op: PadMode, x: Value, before: Value, after: Value) -> Wire:
+def pad_mode(w: Writer, op: PadMode, x: Value, before: Value, after: Value) -> Value:
     need(op.border is not Border.WRAP or w.opset >= 19)
-    if op.border is not Border.EDGE:  # onnxruntime goes over the tensor only once
-        for margins in (before.constant, after.constant):
-            need(margins is not None)
-            for margin, size in zip(margins, x.shape, strict=True):  # type: ignore[arg-type]
-                need(not isinstance(size, int) or margin < size)
     return w("Pad", x, joined(w, [before, after]), mode=op.border.value)

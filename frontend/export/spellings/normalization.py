@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from frontend.export.draft import Wire
-from frontend.export.spellings.common import as_vector, is_all, shape_of, unless_zero
+from frontend.export.inspecting import is_all, unless_zero
+from frontend.export.spellings.common import as_vector, shape_of
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
 from ir import Value
-from ir.ops.normalization import BatchNorm, Normalize, RmsNorm
+from ir.ops import Normalize, RmsNorm
 from ir.ops.rules import with_rank
 
 
 @spells(Normalize, RmsNorm)
-def normalize(w: Writer, op: Normalize | RmsNorm, x: Value, scale: Value, *bias: Value) -> Wire:
+def normalize(w: Writer, op: Normalize | RmsNorm, x: Value, scale: Value, *bias: Value) -> Value:
     """Parameters that are not those of a layer or of a channel are applied afterwards."""
-    need(op.axis < x.rank and 0 not in x.shape)
+    need(op.axis < x.rank)
     epsilon = float(op.epsilon)
     if bias and op.axis == 2:
         per_channel = (1, x.shape[1], *[1] * (x.rank - 2))
@@ -29,8 +29,3 @@ def normalize(w: Writer, op: Normalize | RmsNorm, x: Value, scale: Value, *bias:
     y = w(operator, x, ones, axis=op.axis, epsilon=epsilon)
     y = y if is_all(scale, 1) else w("Mul", y, scale)
     return w("Add", y, *shifts) if shifts else y
-
-
-@spells(BatchNorm)
-def batch_norm(w: Writer, op: BatchNorm, *operands: Value) -> Wire:
-    return w("BatchNormalization", *operands, epsilon=float(op.epsilon))

@@ -4,28 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
-from frontend.export.draft import Wire
-from frontend.export.spellings.common import unless_zero
+from frontend.export.inspecting import unless_zero
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
 from ir import Value
 from ir.core.dtypes import INT32
-from ir.ops.recurrent.activation import Function
-from ir.ops.recurrent.cells import Gru, Lstm, Rnn
+from ir.ops import Gru, Lstm, Rnn
 
 _DIRECTIONS = {(False,): "forward", (True,): "reverse", (False, True): "bidirectional"}
-_MISREAD = (Function.SOFTPLUS, Function.THRESHOLDED_RELU)
-"""In onnxruntime's layers, the first overflows and the second drops the threshold itself."""
 _DEFAULT_FUNCTIONS = {Rnn: ["Tanh"], Gru: ["Sigmoid", "Tanh"], Lstm: ["Sigmoid", "Tanh", "Tanh"]}
 
 
 @spells(Rnn, Gru, Lstm)
-def layer(w: Writer, op: Rnn | Gru | Lstm, *operands: Value) -> tuple[Wire, ...]:
+def layer(w: Writer, op: Rnn | Gru | Lstm, *operands: Value) -> tuple[Value, ...]:
     given = op.named(operands)
     need(op.backwards in _DIRECTIONS and isinstance(given.r.shape[2], int) and op.clip != 0)
-    need(0 not in (*given.x.shape, *given.r.shape))
     activations = [activation for way in op.activations for activation in way]
-    need(not any(activation.function in _MISREAD for activation in activations))
     attributes: dict[str, Any] = {
         "hidden_size": given.r.shape[2],
         "direction": _DIRECTIONS[op.backwards],
@@ -36,8 +30,6 @@ def layer(w: Writer, op: Rnn | Gru | Lstm, *operands: Value) -> tuple[Wire, ...]
         attributes["activations"] = functions
     for index, name in enumerate(("activation_alpha", "activation_beta")):
         attributes[name] = [float(p) for a in activations for p in a.parameters[index:][:1]] or None
-    # onnxruntime's RNN expects an alpha and a beta even for a function that takes none.
-    need(not isinstance(op, Rnn) or not attributes["activation_alpha"])
     if isinstance(op, Gru):
         attributes["linear_before_reset"] = int(op.linear_before_reset)
     if isinstance(op, Lstm):

@@ -7,8 +7,8 @@ from functools import partial, reduce
 import numpy as np
 from onnx import helper
 
-from frontend.export.draft import Wire
-from frontend.export.spellings.common import as_vector, at_least, joined, length, made_by
+from frontend.export.inspecting import at_least, made_by
+from frontend.export.spellings.common import as_vector, joined, length
 from frontend.export.spellings.maps import checks_map_keys
 from frontend.export.table import spells
 from frontend.export.writer import Writer
@@ -16,17 +16,16 @@ from ir import Value
 from ir.core.dims import Atom, Kind, Size
 from ir.core.dims.polynomial import terms_of
 from ir.core.dtypes import BOOL, INT64
-from ir.ops.random import RandomUniform
-from ir.ops.sizes import Check, Iota, ShapeOf, Sizes
+from ir.ops import Check, Iota, RandomUniform, ShapeOf, Sizes
 
 
 class _Formulas:
     """Evaluates formulas, each as a vector of one element."""
 
-    def __init__(self, w: Writer, variables: dict[Atom, Wire]) -> None:
+    def __init__(self, w: Writer, variables: dict[Atom, Value]) -> None:
         self._w, self._atoms = w, variables
 
-    def size(self, size: Size) -> Wire:
+    def size(self, size: Size) -> Value:
         w, total = self._w, None
         for monomial, coefficient in terms_of(size):
             subtracts = total is not None and coefficient < 0
@@ -38,13 +37,13 @@ class _Formulas:
             total = term if total is None else w("Sub" if subtracts else "Add", total, term)
         return total or w.constant([0], INT64)
 
-    def _atom(self, atom: Atom) -> Wire:
+    def _atom(self, atom: Atom) -> Value:
         if atom not in self._atoms:
             is_division = atom.kind is Kind.FLOORDIV
             self._atoms[atom] = self._floor_div(*atom.args) if is_division else self._function(atom)
         return self._atoms[atom]
 
-    def _function(self, atom: Atom) -> Wire:
+    def _function(self, atom: Atom) -> Value:
         w, args = self._w, list(map(self.size, atom.args))
         match atom.kind:
             case Kind.MIN | Kind.MAX:
@@ -54,9 +53,11 @@ class _Formulas:
         test = "Equal" if atom.kind is Kind.IF_EQUAL else "LessOrEqual"
         return w("Where", w(test, *args[:2], to=BOOL), *args[2:])
 
-    def _floor_div(self, top: Size, bottom: Size) -> Wire:
+    def _floor_div(self, top: Size, bottom: Size) -> Value:
         """Div rounds towards zero, and fails on a divisor of 0, for which a formula gives 0."""
         w, dividend, divisor = self._w, self.size(top), self.size(bottom)
+        if isinstance(bottom, int) and bottom >= 2**63:  # as an int64 it would wrap, perhaps to 0
+            return w("Neg", w.cast(w("Less", dividend, 0, to=BOOL), INT64))
         if not at_least(bottom, 1):
             by_zero = w("Equal", divisor, 0, to=BOOL)
             dividend, divisor = w("Where", by_zero, 0, dividend), w("Where", by_zero, 1, divisor)
@@ -66,8 +67,8 @@ class _Formulas:
 
 
 @spells(Sizes)
-def sizes(w: Writer, op: Sizes, *operands: Value) -> Wire:
-    def read(x: Value, index: int, is_axis: bool) -> Wire:
+def sizes(w: Writer, op: Sizes, *operands: Value) -> Value:
+    def read(x: Value, index: int, is_axis: bool) -> Value:
         if is_axis:
             return length(w, x, index)
         flat = w.cast(as_vector(w, x), INT64)
@@ -83,12 +84,12 @@ def sizes(w: Writer, op: Sizes, *operands: Value) -> Wire:
 
 
 @spells(ShapeOf)
-def shape(w: Writer, op: ShapeOf, x: Value) -> Wire:
+def shape(w: Writer, op: ShapeOf, x: Value) -> Value:
     return w("Shape", x, to=INT64)
 
 
 @spells(Iota)
-def iota(w: Writer, op: Iota, count: Value) -> Wire:
+def iota(w: Writer, op: Iota, count: Value) -> Value:
     return w("Range", 0, count if count.type.shape == () else w("Reshape", count, []), 1)
 
 
@@ -101,13 +102,13 @@ def check(w: Writer, op: Check, holds: Value) -> tuple[()]:
     return ()
 
 
-def guard(w: Writer, failures: Wire, message: str) -> None:
+def guard(w: Writer, failures: Value, message: str) -> None:
     """ONNX has no assertion, so a failure is an index out of range in a node named for it."""
     w.guards += w.step("Gather", [w.constant([True]), failures], [BOOL], {}, name=message)
 
 
 @spells(RandomUniform)
-def random_uniform(w: Writer, op: RandomUniform, shape: Value) -> Wire:
+def random_uniform(w: Writer, op: RandomUniform, shape: Value) -> Value:
     attributes = {"dtype": helper.np_dtype_to_tensor_dtype(op.dtype), "seed": float_seed(op)}
     if shape.constant is not None and shape.constant.size:
         attributes["shape"] = shape.constant.tolist()
@@ -124,7 +125,7 @@ def float_seed(op: RandomUniform) -> float | None:
     return float(min(forms, key=lambda seed: abs(int(np.float32(seed)) - seed)))
 
 
-def dropout_mask(w: Writer, ratio: Value, draws: Value) -> Wire | None:
+def dropout_mask(w: Writer, ratio: Value, draws: Value) -> Value | None:
     """``ratio <= draws`` as a Dropout, if only its integer attribute can hold the seed."""
     op = draws.producer.op
     if not isinstance(op, RandomUniform) or op.seed is None or ratio.type.shape != ():

@@ -2,37 +2,27 @@
 
 from __future__ import annotations
 
-from frontend.export.draft import Wire
 from frontend.export.spellings.common import as_vector, joined, reshaped, shape_of
 from frontend.export.table import need, spells
 from frontend.export.writer import MICROSOFT, Writer
-from ir import Op, Value
+from ir import Op, Value, ops
 from ir.core.dtypes import BOOL, INT64, STRING
-from ir.ops.image import DecodeImage
-from ir.ops.strings import Alphabet, RegexMatch, StringCase, StringConcat, StringSplit
-from ir.ops.text_casts import FormatNumber, ParseNumber
-from ir.ops.tokens import Tokenize
 
-_LOCALES = {Alphabet.UNICODE: None, Alphabet.ASCII: "C", Alphabet.TURKIC: "tr_TR.UTF-8"}
+_LOCALES = {ops.Alphabet.UNICODE: None, ops.Alphabet.ASCII: "C", ops.Alphabet.TURKIC: "tr_TR.UTF-8"}
 
 
-@spells(StringConcat)
-def concat(w: Writer, op: Op, x: Value, y: Value) -> Wire:
-    return w("StringConcat", x, y)
-
-
-@spells(StringSplit)
-def split(w: Writer, op: StringSplit, x: Value) -> tuple[Wire, ...]:
+@spells(ops.StringSplit)
+def split(w: Writer, op: ops.StringSplit, x: Value) -> tuple[Value, ...]:
     return w.several("StringSplit", [x], [STRING, INT64], delimiter=op.delimiter, maxsplit=op.limit)
 
 
-@spells(RegexMatch)
-def regex_match(w: Writer, op: RegexMatch, x: Value) -> Wire:
+@spells(ops.RegexMatch)
+def regex_match(w: Writer, op: ops.RegexMatch, x: Value) -> Value:
     return w("RegexFullMatch", x, pattern=op.pattern, to=BOOL)
 
 
-@spells(StringCase)
-def change_case(w: Writer, op: StringCase, x: Value) -> Wire:
+@spells(ops.StringCase)
+def change_case(w: Writer, op: ops.StringCase, x: Value) -> Value:
     """StringNormalizer takes a vector, which must not be empty: it gets a spare word."""
     words = w("Concat", as_vector(w, x), w.constant(["a"], STRING), axis=0)
     action, locale = "UPPER" if op.upper else "LOWER", _LOCALES[op.alphabet]
@@ -42,8 +32,8 @@ def change_case(w: Writer, op: StringCase, x: Value) -> Wire:
     return reshaped(w, w("Slice", changed, [0], [-1]), shape_of(w, x))
 
 
-@spells(Tokenize)
-def tokenize(w: Writer, op: Tokenize, x: Value) -> Wire:
+@spells(ops.Tokenize)
+def tokenize(w: Writer, op: ops.Tokenize, x: Value) -> Value:
     need(x.rank > 0 and (op.separators or len(op.patterns) == 1))
     cuts = {"separators": op.patterns} if op.separators else {"tokenexp": op.patterns[0]}
     attributes = {"mark": 0, "pad_value": "", "mincharnum": op.shortest, **cuts}
@@ -55,11 +45,11 @@ def tokenize(w: Writer, op: Tokenize, x: Value) -> Wire:
     )
 
 
-@spells(ParseNumber, FormatNumber)
-def text_cast(w: Writer, op: Op, x: Value) -> Wire:
+@spells(ops.ParseNumber, ops.FormatNumber)
+def text_cast(w: Writer, op: Op, x: Value) -> Value:
     return w.cast(x, w.results[0].dtype)
 
 
-@spells(DecodeImage)
-def decode_image(w: Writer, op: DecodeImage, file: Value) -> Wire:
+@spells(ops.DecodeImage)
+def decode_image(w: Writer, op: ops.DecodeImage, file: Value) -> Value:
     return w("ImageDecoder", file, pixel_format="Grayscale" if op.gray else "RGB")

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from frontend.export.draft import Wire
 from frontend.export.table import need, spells
 from frontend.export.writer import ML, Writer
 from ir import Value
 from ir.core.combiner import SUM
 from ir.core.dtypes import FLOAT32
-from ir.ops.trees import EQUAL, GREATER, LESS, TreeEnsemble
+from ir.ops import TreeEnsemble
+from ir.ops.trees import EQUAL, GREATER, LESS
 
 _MODES = {
     (True, True, True): "BRANCH_LEQ",
@@ -25,7 +25,7 @@ _MODES = {
 
 
 @spells(TreeEnsemble)
-def tree_ensemble(w: Writer, op: TreeEnsemble, x: Value, *tables: Value) -> Wire:
+def tree_ensemble(w: Writer, op: TreeEnsemble, x: Value, *tables: Value) -> Value:
     """ONNX's nodes have two children and one parent; other forests are decomposed."""
     need(op.combiner is SUM and x.dtype == tables[-1].dtype == FLOAT32)
     need(all(table.constant is not None for table in tables))

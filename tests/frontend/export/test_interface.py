@@ -9,7 +9,7 @@ from attrs import frozen
 
 import frontend
 import ir
-from frontend.export.table import EXPANSIONS, SPELLINGS
+from frontend.export.table import SPELLINGS
 from ir.core.combiner import MAX
 from ir.ops.control import branch, scan
 from tests.support import from_text, onnxruntime_outputs
@@ -196,11 +196,10 @@ def test_a_custom_op_needs_a_decomposition():
         frontend.to_onnx(traced(lambda b, x: b.emit(Opaque(), x), X)[0])
 
 
-def test_every_built_in_primitive_has_a_spelling_or_an_expansion():
-    def leaves(op):
-        return {leaf for sub in op.__subclasses__() for leaf in leaves(sub)} or {op}
-
-    frontend.to_onnx(graph_of(TABLE))  # loads the ops and the table
-    built_in = {op for op in leaves(ir.Op) if op.__module__.startswith("ir.ops.")}
-    primitives = {op.name for op in built_in if not issubclass(op, ir.Composite)}
-    assert primitives - {op.name for op in (*SPELLINGS, *EXPANSIONS)} == set()
+def test_every_built_in_primitive_has_a_spelling_or_a_fallback():
+    frontend.to_onnx(graph_of(TABLE))  # loads the table
+    classes = (getattr(ir.ops, name) for name in ir.ops.__all__)
+    built_in = {op for op in classes if isinstance(op, type) and issubclass(op, ir.Op)}
+    primitives = {op for op in built_in if not issubclass(op, ir.Composite)}
+    unspelled = {op.name for op in primitives if op not in SPELLINGS and not op.fallbacks}
+    assert unspelled == {"input", "constant"}

@@ -221,3 +221,26 @@ def test_a_dropout_seed_that_no_float_holds_is_kept():
     source = from_text("""g (float[64] x) => (y) <float r = {0.5}, bool t = {1}> {
         y = Dropout<seed = 123456789>(x, r, t) }""")
     check_export(frontend.convert(source), {"x": np.ones(64, np.float32)}, on_onnxruntime=False)
+
+
+@pytest.mark.parametrize("dividend", ["x", "one"])
+@pytest.mark.parametrize("dtype", ["uint8", "int64"])
+@pytest.mark.parametrize("operator", ["Div", "Mod", "Mod<fmod = 1>"])
+def test_a_constant_divisor_of_zero_fails_only_where_it_is_reached(operator, dtype, dividend):
+    source = from_text(f"""g ({dtype}[2] x, bool c) => (y)
+        <{dtype}[2] d = {{3, 0}}, {dtype} one = {{1}}> {{
+        y = If(c) <then_branch = a () => (p) {{ p = {operator}({dividend}, d) }},
+                   else_branch = b () => (q) {{ q = Identity(x) }}> }}""")
+    model, x = written(frontend.convert(source)), np.array([4, 5], dtype)
+    (y,) = onnxruntime_outputs(model, {"x": x, "c": np.array(False)}, optimized=True)
+    assert y.tolist() == [4, 5]
+    with pytest.raises(Exception, match="by zero"):
+        onnxruntime_outputs(model, {"x": x, "c": np.array(True)}, optimized=True)
+
+
+def test_an_integer_power_of_a_size_loads():
+    source = from_text("""g (float[N] x) => (y) <int64[2] bases = {3, -2}> {
+        s = Shape(x)  y = Pow(bases, s) }""")
+    model = written(frontend.convert(source))
+    (y,) = onnxruntime_outputs(model, {"x": np.ones(5, np.float32)}, optimized=True)
+    assert y.tolist() == [3**5, -(2**5)]
