@@ -33,13 +33,17 @@ def in_operators(graph: Graph, opset: int) -> Graph:
         since = next((first for part, first in _FIRST_OPSETS.items() if part in dtype), 1)
         problem = f"an input or output cannot be written at opset {opset}: {name!r} is {value.type}"
         need(since <= opset, problem)
+    # Most graphs are legal as they stand, and writing one is the quickest way to find that out.
+    if all(map(runtime_limits.runs, graph.walk())):
+        with suppress(Refusal):
+            written = _write(graph, opset)
+            if all(map(_has_kernel, written.walk())):
+                return written
     onnx, onnxruntime = targets(opset)
-    if not all(map(onnxruntime.has_op, graph.walk())):
-        try:
-            graph = legalize(graph, onnxruntime)
-        except MissingOpsError:  # other runtimes may do better; else the writer says what is wrong
-            graph = lower(graph, onnx)
-    return _write(graph, opset)
+    try:
+        return _write(legalize(graph, onnxruntime), opset)
+    except MissingOpsError:  # other runtimes may do better; else the writer says what is wrong
+        return _write(lower(graph, onnx), opset)
 
 
 def targets(opset: int) -> tuple[Target, Target]:
@@ -80,9 +84,9 @@ def _write(graph: Graph, opset: int) -> Graph:
     results = dict(zip(graph.outputs, w.write(graph, list(inputs.values())), strict=True))
     made = {name: wire for name, wire in results.items() if inputs.get(name) is not wire}
     unread = _tie_guards(w, made)
-    closed = w.close(graph.name, [], [*made.values(), *unread])
-    results.update(zip(made, closed.outputs.values(), strict=False))
-    return Graph(closed.nodes, inputs, results, name=graph.name)
+    nodes, outputs = w.close([*made.values(), *unread])
+    results.update(zip(made, outputs, strict=False))
+    return Graph(nodes, inputs, results, name=graph.name)
 
 
 def _tie_guards(w: Writer, outputs: dict[str, Value]) -> list[Value]:

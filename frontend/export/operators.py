@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, cast
 
 from attrs import field, frozen
@@ -20,14 +22,13 @@ class Operator(Op):
     attributes: dict[str, Any] = field(factory=dict)
     domain: str = ""
     label: str = ""
+    subgraphs: tuple[Graph, ...] = ()
 
-    @property
-    def subgraphs(self) -> tuple[Graph, ...]:
-        return tuple(value for value in self.attributes.values() if isinstance(value, Graph))
+    def __attrs_post_init__(self) -> None:
+        """Unlike a user's op, it has no fields to convert."""
 
 
-def operator_of(node: Node) -> Operator:
-    return cast(Operator, node.op)
+operator_of = cast(Callable[[Node], Operator], attrgetter("op"))
 
 
 def source(op: Op, type: Type, name: str | None = None) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from onnx import GraphProto, NodeProto, TypeProto, ValueInfoProto, helper
+from onnx import AttributeProto, GraphProto, NodeProto, TypeProto, ValueInfoProto, helper
 
 from frontend.export.operators import Operator, operator_of
 from ir import Graph, MapType, OptionalType, SequenceType, TensorType, Type, Value
@@ -93,6 +93,8 @@ class Encoder:
             if isinstance(value, Graph):
                 node.attribute.append(helper.make_attribute(key, GraphProto()))
                 self.fill(node.attribute[-1].g, value)
+            elif type(value) is int:  # the commonest, which the helper is slow to tell
+                node.attribute.add(name=key, type=AttributeProto.INT, i=value)
             elif isinstance(value, TensorType | SequenceType | MapType):
                 node.attribute.append(helper.make_attribute(key, encode_type(value)))
             else:

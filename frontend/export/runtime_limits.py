@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
 from frontend.export.inspecting import is_all, made_by, sole_number
 from ir import Node, Op, Value, ops
@@ -52,12 +53,13 @@ _INTERPOLATED_AXES: dict[type, dict[int, list[set[int]]]] = {
 
 _POOLS = (ops.MaxPool, ops.AvgPool, ops.ReduceWindow)
 _LAYERS = (ops.Rnn, ops.Gru, ops.Lstm)
-_REFUSING_EMPTY = (
+_REFUSING_EMPTY = {
     *(ops.Conv, ops.ConvTranspose, ops.IntegerConv, ops.IntegerMatmul, ops.Resize, ops.Attention),
     *(ops.Normalize, ops.RmsNorm, *_POOLS, *_LAYERS),
-)
+}
 
 
+@cache
 def has_kernel(operator: str, dtype: DType) -> bool:
     name = dtypes.spell(FLOAT32 if dtype == FLOAT16 else dtype)
     return operator not in _KERNELS or name in _KERNELS[operator]
@@ -65,7 +67,7 @@ def has_kernel(operator: str, dtype: DType) -> bool:
 
 def runs(node: Node) -> bool:
     """Whether onnxruntime runs the node's operator rightly, given a kernel for its dtype."""
-    if isinstance(node.op, _REFUSING_EMPTY):
+    if type(node.op) in _REFUSING_EMPTY:
         tensors = node.inputs[:3] + node.outputs
         if any(0 in (value.type.shape or ()) for value in tensors):
             return False

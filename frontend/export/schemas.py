@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from onnx import defs
@@ -25,6 +25,10 @@ ORDERING = frozenset(["ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "TopK"])
 """int64 carries uint64 through these only if it is shifted by half its range."""
 
 _WIDER = tuple(map(np.dtype, ["uint8", "int8", "int32", "uint32", "int64", "uint64"]))
+
+
+Kind: TypeAlias = DType | Type | None
+"""The dtype of a tensor, the type of anything else, or None for an operand that is left out."""
 
 
 class Formal(NamedTuple):
@@ -55,11 +59,29 @@ def for_each(formals: list[Formal], count: int) -> list[Formal]:
     return formals[:count] + formals[-1:] * (count - len(formals))
 
 
-def check_types(operator: str, types: Sequence[Type | None], formals: list[Formal]) -> None:
-    for type, formal in zip(types, for_each(formals, len(types)), strict=True):
-        if type and spell_type(type) not in formal.allowed:
-            found = dtypes.spell(type.dtype) if isinstance(type, TensorType) else type
-            raise Refusal(f"{operator} does not take {found}")
+@cache
+def check_use(
+    operator: str, opset: int, domain: str, attributes: tuple[str, ...], *sides: tuple[Kind, ...]
+) -> None:
+    """Refuse attributes, and kinds of inputs and outputs, that the schema does not have."""
+    takes, gives, known = signature(operator, opset, domain)
+    for name in attributes:
+        need(name in known, f"{operator} has no attribute {name}")
+    for kinds, formals in zip(sides, (takes, gives), strict=True):
+        for kind, formal in zip(kinds, for_each(formals, len(kinds)), strict=True):
+            type = tensor(kind) if isinstance(kind, np.dtype) else kind
+            if type and spell_type(type) not in formal.allowed:
+                found = dtypes.spell(kind) if isinstance(kind, np.dtype) else kind
+                raise Refusal(f"{operator} does not take {found}")
+
+
+def kind_of(type: Type | DType) -> Kind:
+    return type.dtype if isinstance(type, TensorType) else type
+
+
+@cache
+def tensor(dtype: DType) -> TensorType:
+    return TensorType(dtype, None)
 
 
 def main_operand(operator: str) -> int:

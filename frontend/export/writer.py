@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import cache
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -12,6 +11,7 @@ from onnx import helper
 
 from frontend.export import schemas
 from frontend.export.operators import Operator, operator_of, source
+from frontend.export.schemas import Formal
 from frontend.export.table import SPELLINGS, Refusal, need
 from ir import Graph, Node, SequenceType, TensorType, Type, Value
 from ir.core import dtypes
@@ -62,8 +62,10 @@ class Writer:
     def spell(self, node: Node) -> Sequence[Value]:
         self._node, op = node, node.op
         if isinstance(op, Constant):
-            shared = op.array.size <= _SHARED_CONSTANT_SIZE
-            return [self.constant(op.array) if shared else self._constant(op, op.array)]
+            key = _content(op.array) if op.array.size <= _SHARED_CONSTANT_SIZE else op
+            if key not in self._constants:
+                self._constants[key] = source(op, node.outputs[0].type)
+            return [self._constants[key]]
         need(type(op) in SPELLINGS, "it has no ONNX spelling and no decomposition")
         return as_tuple(SPELLINGS[type(op)](self, op, *node.inputs))
 
@@ -95,16 +97,22 @@ class Writer:
         if wire.type.shape is None:
             wire.type = value.type
 
-    def close(self, name: str, inputs: Sequence[Value], results: Sequence[Value]) -> Graph:
-        """The graph, whose ports are numbered. Each output must be made by a node of its own."""
-        made = {wire for node in self.nodes for wire in node.outputs}
-        outputs = []
+    def close(self, results: Sequence[Value]) -> tuple[list[Node], list[Value]]:
+        """The live nodes, and the outputs: each must be made by a node of its own."""
+        made = set(self.nodes)
+        outputs: dict[Value, None] = {}
         for wire in results:
-            outputs.append(wire if wire in made else self.copy(wire))
-            made.discard(wire)
+            outputs[wire if wire.producer in made and wire not in outputs else self.copy(wire)] = (
+                None
+            )
         nodes = live_nodes(self.nodes, outputs)
-        for node in nodes:
-            need(operator_of(node).type, operator_of(node).label)
+        for op in map(operator_of, nodes):
+            if not op.type:
+                raise Refusal(op.label)
+        return nodes, list(outputs)
+
+    def subgraph(self, name: str, inputs: Sequence[Value], results: Sequence[Value]) -> Graph:
+        nodes, outputs = self.close(results)
         ports = ({str(i): wire for i, wire in enumerate(wires)} for wires in (inputs, outputs))
         return Graph(nodes, next(ports), next(ports), name=name)
 
@@ -124,11 +132,7 @@ class Writer:
 
     def constant(self, elements: ArrayLike, dtype: DTypeLike | None = None) -> Value:
         array: Array = np.asarray(elements, dtype)
-        content = tuple(array.flat) if array.dtype == STRING else array.tobytes()
-        return self._constant((array.dtype, array.shape, content), array)
-
-    def _constant(self, key: Hashable, array: Array) -> Value:
-        if key not in self._constants:
+        if (key := _content(array)) not in self._constants:
             self._constants[key] = source(Constant(array), TensorType.of(array))
         return self._constants[key]
 
@@ -179,7 +183,7 @@ class Writer:
                     attributes.pop(formal.name),
                 ]
         takes, gives = schemas.for_each(takes, len(operands)), schemas.for_each(gives, len(types))
-        inputs, position = self._as_wires(operands, takes), schemas.main_operand(operator)
+        inputs, position = self._as_values(operands, takes), schemas.main_operand(operator)
         main = cast(Value, inputs[position])
         is_tensor = isinstance(main.type, TensorType)
         wide = schemas.carrier(operator, self.opset, main.dtype) if is_tensor else main.dtype
@@ -202,19 +206,14 @@ class Writer:
         results = zip(carried, self.step(operator, inputs, wanted, attributes), strict=True)
         return tuple(self.cast(shifted(y), main.dtype) if flag else y for flag, y in results)
 
-    def _as_wires(
-        self, operands: Sequence[Operand], formals: list[schemas.Formal]
-    ) -> list[Value | None]:
-        pairs = list(zip(operands, formals, strict=True))
-        bound = {f.variable: x.dtype for x, f in pairs if isinstance(x, Value)}
-        return [
-            None
-            if x is None
-            else self.wire(x)
-            if isinstance(x, Value)
-            else self.constant(x, bound.get(formal.variable, INT64))
-            for x, formal in pairs
-        ]
+    def _as_values(self, operands: Sequence[Operand], formals: list[Formal]) -> list[Value | None]:
+        values: list[Any] = list(operands)
+        for place, x in enumerate(operands):
+            if x is not None and not isinstance(x, Value):
+                pairs = zip(operands, formals, strict=True)
+                bound = {f.variable: y.dtype for y, f in pairs if isinstance(y, Value)}
+                values[place] = self.constant(x, bound.get(formals[place].variable, INT64))
+        return values
 
     def step(
         self,
@@ -226,32 +225,31 @@ class Writer:
         name: str = "",
     ) -> tuple[Value, ...]:
         """An operator, exactly as given. An attribute that is None is left out."""
-        wires = [self.wire(x) if x else None for x in inputs]
+        wires = [x and self._wires.get(x, x) for x in inputs]
         while wires and wires[-1] is None and operator != "Loop":  # it needs two, even if blank
             wires.pop()
         attributes = {key: value for key, value in attributes.items() if value is not None}
-        results = [_tensor(t) if isinstance(t, np.dtype) else t for t in types]
+        results = [schemas.tensor(t) if isinstance(t, np.dtype) else t for t in types]
         if domain != MICROSOFT:  # onnx has no schemas for it
             version = DOMAIN_OPSETS.get(domain, self.opset)
-            takes, gives, known = schemas.signature(operator, version, domain)
-            schemas.check_types(operator, [wire.type if wire else None for wire in wires], takes)
-            schemas.check_types(operator, results, gives)
-            for unknown in sorted(attributes.keys() - known):
-                raise Refusal(f"{operator} has no attribute {unknown}")
+            takes = tuple([schemas.kind_of(wire.type) if wire else None for wire in wires])
+            gives = tuple(map(schemas.kind_of, types))
+            schemas.check_use(operator, version, domain, tuple(attributes), takes, gives)
         origin = self._node.origin if self._node else None
         name = name or (origin.name if origin else "")
-        op = Operator(operator, tuple(wires), attributes, domain, name)
-        bodies = op.subgraphs
-        read = (x for body in bodies for inner in body.nodes for x in inner.inputs)
+        bodies = tuple([value for value in attributes.values() if type(value) is Graph])
+        op = Operator(operator, tuple(wires), attributes, domain, name, bodies)
+        read = (
+            [x for body in bodies for inner in body.nodes for x in inner.inputs] if bodies else ()
+        )
         node = Node(op, [*filter(None, wires), *read], results, origin)
         if not bodies and (self._node is None or self._node.op.pure):
-            key = operator, op.operands, repr(attributes), len(types)
+            key = operator, op.operands, repr(attributes) if attributes else "", len(types)
             if self._written.setdefault(key, node.outputs) is not node.outputs:
                 return self._written[key]
         self.nodes.append(node)
         return node.outputs
 
 
-@cache
-def _tensor(dtype: DType) -> TensorType:
-    return TensorType(dtype, None)
+def _content(array: Array) -> Hashable:
+    return array.dtype, array.shape, tuple(array.flat) if array.dtype == STRING else array.tobytes()

@@ -22,6 +22,7 @@ from ir.core.dtypes import BOOL, INT64, STRING, Array, DType
 from ir.core.emitter.essentials import Closure, Site
 from ir.core.errors import TypingError
 from ir.core.graph import Constraint, Graph, Node, Origin, Value
+from ir.core.liveness import live_nodes
 from ir.core.op import Constant, Input, Op, as_tuple, read_only
 from ir.core.types import TensorType, Type
 from ir.ops.sizes import Check, Sizes
@@ -195,32 +196,26 @@ class Builder(OpMethods):
         outputs: dict[str, Value] = {}
         for value in map(self._local, results):
             outputs[_unused(value.name or "result", outputs)] = value
-        live = self._live(outputs.values())
+        nodes = self._live(outputs.values())
+        live = set(nodes)
         used = {
             o: i for o, i in self._captures.items() if i.producer in live and i.constant is None
         }
         inputs = dict(self._inputs)
         for inner in used.values():
             inputs[_unused(inner.name or "captured", inputs)] = inner
-        nodes = [node for node in self._nodes if node in live]
         return Closure(Graph(nodes, inputs, outputs, name=self._name), tuple(used))
 
     def finish(
         self, outputs: Mapping[str, Value], metadata: Mapping[str, Any] | None = None
     ) -> Graph:
         """The graph, without the nodes on which no output or check depends."""
-        live = self._live(outputs.values())
-        nodes = [node for node in self._nodes if node in live]
+        nodes = self._live(outputs.values())
         constraints = _needed(self._constraints, facts_about(self._inputs.values()))
         return Graph(nodes, self._inputs, outputs, constraints, self._name, metadata)
 
-    def _live(self, outputs: Iterable[Value]) -> set[Node]:
-        live = {value.producer for value in (*outputs, *self._inputs.values())}
-        for node in reversed(self._nodes):
-            if node in live or node.op.guards:
-                live.add(node)
-                live.update(operand.producer for operand in node.inputs)
-        return live
+    def _live(self, outputs: Iterable[Value]) -> list[Node]:
+        return live_nodes(self._nodes, [*outputs, *self._inputs.values()])
 
     def _append(
         self, op: Op, operands: Sequence[Value], types: Sequence[Type]

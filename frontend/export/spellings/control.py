@@ -33,7 +33,7 @@ def branch(w: Writer, op: If, condition: Value, *captures: Value) -> tuple[Value
             guard(inner, inner.constant(1, INT64), failure.message)
         graph, arguments = ways[1 - way if failure else way]
         results = inner.write(graph, list(map(w.wire, arguments)))
-        return inner.close(graph.name, [], results + [all_guards(inner)] * op.guards)
+        return inner.subgraph(graph.name, [], results + [all_guards(inner)] * op.guards)
 
     then, otherwise = written(0), written(1)
     types = [value.type for value in w.results]
@@ -78,7 +78,7 @@ def loop(w: Writer, op: Scan | While, *operands: Value) -> tuple[Value, ...]:
         controls = [None if limit.constant == NO_LIMIT else limit, condition]
 
     carried = [all_guards(inner)] * op.guards + results[:states]
-    written = inner.close(
+    written = inner.subgraph(
         body.name, [trip, going, *passed, *state], [results[-1], *carried, *results[states:-1]]
     )
     types: list[Type] = [*[_TRUTH] * op.guards, *(value.type for value in w.results)]

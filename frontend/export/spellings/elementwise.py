@@ -22,7 +22,7 @@ def add(w: Writer, op: Op, x: Value, y: Value) -> Value:
 
 @spells(ops.Neg)
 def neg(w: Writer, op: Op, x: Value) -> Value:
-    found = match(w.node, _CEIL)
+    found = match(w.node, _CEIL) if made_by(x, ops.Floor) else None
     return w("Ceil", found[_X]) if found else w("Neg", x)
 
 

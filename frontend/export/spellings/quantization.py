@@ -49,7 +49,7 @@ def quantize(w: Writer, op: Quantize, x: Value, scale: Value, zero: Value) -> Va
 
 def _quantized_conv(w: Writer, one: Value, zero: Value) -> Value | None:
     """A convolution of bytes, scaled by a factor for each channel and quantized again."""
-    if not (found := match(w.node, _QLINEAR_CONV)):
+    if one.constant is None or not (found := match(w.node, _QLINEAR_CONV)):
         return None
     sums, factor = found[_SUMS], found[_FACTOR]
     bias = found[_BIAS] if _BIAS in found else None  # noqa: SIM401

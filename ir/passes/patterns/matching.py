@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import ml_dtypes
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from ir.core.dtypes import FLOATS, NUMBERS, DType
 from ir.core.graph import Node, Value
@@ -92,7 +92,7 @@ class _Matcher:
             if found[pattern] is value:
                 yield found if isinstance(pattern, Any) else _covering(found, passed)
             return
-        found = evolve(found, values={**found._values, pattern: value})
+        found = Match(found.nodes, {**found._values, pattern: value}, found._numbers)
         node = value.producer
         match pattern:
             case Any() if not pattern.where or pattern.where(value):
@@ -218,8 +218,8 @@ def _fit_number(pattern: Number, number: float, dtype: DType, found: Match) -> I
     wanted = found._numbers.get(pattern, pattern.value)
     rounding = 2 * float(ml_dtypes.finfo(dtype).eps) if dtype in FLOATS else 0.0
     if wanted is None or math.isclose(number, wanted, rel_tol=max(rounding, pattern.tolerance)):
-        yield evolve(found, numbers={**found._numbers, pattern: number})
+        yield Match(found.nodes, found._values, {**found._numbers, pattern: number})
 
 
 def _covering(found: Match, nodes: Sequence[Node]) -> Match:
-    return evolve(found, nodes=found.nodes.union(nodes)) if nodes else found
+    return Match(found.nodes.union(nodes), found._values, found._numbers) if nodes else found
