@@ -39,6 +39,10 @@ Keep = Annotated[
     list[str] | None,
     typer.Option(metavar="OP", help="A composite to leave whole when decomposing. Repeatable."),
 ]
+Recognize = Annotated[
+    bool,
+    typer.Option("--recognize", help="First raise spelled-out norms, activations and attention."),
+]
 TargetFile = Annotated[
     Path | None,
     typer.Option("--target", metavar="FILE", help="A TOML file that says what a backend has."),

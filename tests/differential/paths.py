@@ -28,6 +28,7 @@ PATHS = {
     "plain": Path(plain),
     "optimised": Path(optimised),
     "decomposed": Path(lambda graph: plain(ir.decompose(graph))),
+    "recognized": Path(lambda graph: plain(ir.recognize(ir.decompose(graph)))),
     "core": Path(lambda graph: plain(lower(graph, ir.Target(ir.ops.CORE)))),
     "exported": Path(lambda graph: oracle.load(frontend.to_onnx(graph)), ends_in_onnxruntime=True),
 }

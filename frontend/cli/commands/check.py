@@ -11,7 +11,16 @@ import typer
 import ir
 from frontend import ConversionError, UnsupportedError
 from frontend.cli.fitting import describe_fit, print_fit
-from frontend.cli.options import Dims, Json, Keep, ModelOptions, Policy, TargetFile, parse_dims
+from frontend.cli.options import (
+    Dims,
+    Json,
+    Keep,
+    ModelOptions,
+    Policy,
+    Recognize,
+    TargetFile,
+    parse_dims,
+)
 from frontend.cli.terminal import say, say_json, say_table, spell_flag
 from frontend.footprint import Footprint, UnsizedError
 from frontend.requirements import Requirements, requirements_of
@@ -24,6 +33,7 @@ from opsets.errors import Problem
 
 def check(
     source: ModelOptions,
+    recognize: Recognize = False,
     keep: Keep = None,
     dim: Dims = None,
     target: TargetFile = None,
@@ -35,6 +45,7 @@ def check(
     report["problems"] = [attrs.asdict(problem) for problem in _problems(error)]
     report["hint"] = error.hint.spell(spell_flag) if error and error.hint else None
     if graph:
+        graph = ir.recognize(graph, backend) if recognize else graph
         sizes = parse_dims(dim, graph)
         report |= _describe(graph, requirements_of(graph, keep or ()), sizes)
         report |= {"target": describe_fit(graph, backend, sizes)} if backend else {}

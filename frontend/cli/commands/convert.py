@@ -14,7 +14,7 @@ import typer
 import ir
 from frontend.cli.destinations import check_destination
 from frontend.cli.feeds import FeedOptions
-from frontend.cli.options import Keep, ModelOptions, TargetFile
+from frontend.cli.options import Keep, ModelOptions, Recognize, TargetFile
 from frontend.cli.terminal import UsageError, counted, say, say_table
 from frontend.cli.verifying import Resizing, verify_file
 from frontend.export.model import assemble
@@ -48,6 +48,7 @@ def convert(
             help="An input that --set-dim changes, and its own axis. Repeatable.",
         ),
     ] = None,
+    recognize: Recognize = False,
     decompose: Annotated[
         bool, typer.Option("--decompose", help="Spell composites in primitives.")
     ] = False,
@@ -81,6 +82,8 @@ def convert(
     for index, size in settings:
         axes = dict(_parse_choice(name, index, graph) for name in chosen) if chosen else None
         resizings.append(Resizing(graph, graph := ir.set_dim(graph, index, size, axes), size))
+    if recognize:
+        graph = ir.recognize(graph, backend)
     if decompose:
         graph = ir.decompose(graph, keep or ())
     if backend:

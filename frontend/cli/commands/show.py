@@ -11,7 +11,7 @@ import typer
 
 import ir
 from frontend.cli.destinations import check_destination
-from frontend.cli.options import Keep, ModelOptions
+from frontend.cli.options import Keep, ModelOptions, Recognize
 from frontend.cli.terminal import UsageError, flag_hint, say
 from ir.core.files import atomic_write
 from ir.formats import drawing
@@ -38,6 +38,7 @@ def show(
     radius: Annotated[
         int, typer.Option(min=0, help="How many ONNX nodes --around reaches up and down.")
     ] = drawing.RADIUS,
+    recognize: Recognize = False,
     decompose: Annotated[
         bool, typer.Option("--decompose", help="Spell composites in primitives.")
     ] = False,
@@ -52,6 +53,8 @@ def show(
     if output:
         check_destination(output, source.files_read())
     graph = source.convert()
+    if recognize:
+        graph = ir.recognize(graph)
     if decompose or keep:
         graph = ir.decompose(graph, keep or ())
     draw = drawing.to_dot if format is Format.DOT else drawing.to_svg

@@ -14,8 +14,12 @@ from ir.passes.patterns.matching import Match, match
 __all__ = ["Any", "Match", "Number", "Pattern", "either", "match", "op", "product", "total"]
 
 
-def __getattr__(name: str) -> Callable[..., Pattern]:
+def _pattern_of(name: str) -> Callable[..., Pattern]:
     kind = getattr(_ops, name, None)
     if not (isinstance(kind, type) and issubclass(kind, _Op)):
         raise AttributeError(f"there is no pattern or op {name!r}")
     return partial(op, kind)
+
+
+# Within a package, mypy can read the type of a variable by this name, but not that of a function.
+__getattr__: Callable[[str], Callable[..., Pattern]] = _pattern_of

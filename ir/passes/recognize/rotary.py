@@ -35,7 +35,7 @@ class _Run(NamedTuple):
     source: Value
     start: int
     step: int
-    count: int
+    length: int
 
 
 def _run(b: Builder, value: Value) -> _Run | None:
@@ -73,7 +73,7 @@ def _run(b: Builder, value: Value) -> _Run | None:
 def _pairs(b: Builder, found: Match, joined: Value) -> tuple[Value, bool] | None:
     """The features that are paired, and whether interleaved, if ``joined`` keeps their order."""
     one, other = _run(b, found[first]), _run(b, found[second])
-    if not one or not other or one.start or one[::2] != other[::2] or one.count != other.count:
+    if not one or not other or one.start or one[::2] != other[::2] or one.length != other.length:
         return None
     source, _, step, n = one
     if (step, other.start) not in ((1, n), (2, 1)) or not b.decide(

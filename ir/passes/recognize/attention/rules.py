@@ -39,8 +39,10 @@ def attention_by_einsum(b: Builder, node: Node) -> Value | None:
         while isinstance(result.producer.op, ops.Transpose | ops.Reshape):
             moves.append(result.producer)
             result = result.producer.inputs[0]
-        is_product = isinstance(result.producer.op, ops.Matmul)
-        if is_product and (y := _attended(b, node, *result.producer.inputs[:2])) is not None:
+        if not isinstance(result.producer.op, ops.Matmul):
+            continue
+        weights, values = result.producer.inputs
+        if (y := _attended(b, node, weights, values)) is not None:
             for move in reversed(moves):
                 y = b.emit(move.op, y, *move.inputs[1:])
             return y
