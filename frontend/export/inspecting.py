@@ -20,7 +20,7 @@ def sole_number(value: Value) -> Array | None:
     while source := made_by(value, Broadcast) or made_by(value, Reshape):
         value = source[0]
     array = value.constant
-    if array is None or not array.size or not (array == array.flat[0]).all():
+    if array is None or not array.size or not (array == array[(0,) * array.ndim]).all():
         return None
     return array.reshape(-1)[0, ...]
 
@@ -49,7 +49,7 @@ def unless_zero(value: Value) -> Value | None:
 def formulas_of(value: Value) -> list[Size] | None:
     """The elements of an integer tensor that is a constant or holds formulas."""
     formulas = stated_formulas(value)
-    return None if formulas is None else list(formulas.flat)
+    return None if formulas is None else list(formulas.ravel())
 
 
 def at_least(size: Size, least: int) -> bool:

@@ -252,4 +252,8 @@ class Writer:
 
 
 def _content(array: Array) -> Hashable:
-    return array.dtype, array.shape, tuple(array.flat) if array.dtype == STRING else array.tobytes()
+    return (
+        array.dtype,
+        array.shape,
+        tuple(array.ravel()) if array.dtype == STRING else array.tobytes(),
+    )

@@ -60,7 +60,7 @@ def repeated(b: Emitter, whole: Value, layout: Layout, count: int) -> Part | Non
     elif not all(_same(rows[0], row) for row in rows[1:]):
         return None
     if whole.constant is None:
-        value = b.from_sizes(first.flat, first.shape, whole.dtype)
+        value = b.from_sizes(first.ravel(), first.shape, whole.dtype)
     else:
         value = b.constant(first)
     return Part(value, layout, of_numbers(first, step) if are_indices else UNKNOWN)

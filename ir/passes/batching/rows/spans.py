@@ -45,7 +45,7 @@ class _LostStepError(Exception):
 
 
 def counts_rows(spans: Array) -> bool:
-    return any(span.step != 0 for span in spans.flat)
+    return any(span.step != 0 for span in spans.ravel())
 
 
 def within(low: Size, high: Size, step: Size = 0) -> Span:
@@ -59,7 +59,7 @@ def of_numbers(sample: Array, step: Size = 0) -> Array:
         return spans_of(Span(None, step))
     if sample.dtype != object:
         return spans_of(within(int(sample.min()), int(sample.max()), step))
-    formulas = list(sample.flat)
+    formulas = list(sample.ravel())
     return spans_of(within(reduce(dims.minimum, formulas), reduce(dims.maximum, formulas), step))
 
 
@@ -70,7 +70,7 @@ def stays_in_row(b: Emitter, spans: Array, length: Size) -> bool:
         and span.limits is not None
         and b.decide(dims.at_most(0, span.limits[0]))
         and b.decide(dims.less(span.limits[1], length))
-        for span in spans.flat
+        for span in spans.ravel()
     )
 
 
@@ -174,7 +174,7 @@ def _without_units(shape: Shape) -> list[Size]:
 
 
 def _hull(spans: Array) -> Span:
-    return reduce(_either, spans.flat) if spans.size else Span()
+    return reduce(_either, spans.ravel()) if spans.size else Span()
 
 
 def _either(x: Span, y: Span) -> Span:
