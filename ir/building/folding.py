@@ -84,7 +84,7 @@ def fold(
     reads_weight = any(map(_is_weight, arrays))
     if reads_weight and not op.only_moves:
         return None
-    budget = SMALL if reads_weight else max(SMALL, sum(array.size for array in arrays))
+    budget = MOST_ELEMENTS if reads_weight else max(SMALL, sum(array.size for array in arrays))
     if not all(isinstance(t, TensorType) and (t.static_size or 0) <= budget for t in types):
         return None
     if not reads_weight and not allowance.spend(arrays):

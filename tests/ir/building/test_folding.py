@@ -109,3 +109,10 @@ def test_weights_in_a_dtype_that_the_default_target_lacks_are_converted_unless_k
     np.testing.assert_array_equal(found, w.T.astype(np.float32), strict=True)
     (kept,) = constants(frontend.convert(model, unsupported_dtypes="keep"))
     assert kept.itemsize <= w.itemsize
+
+
+def test_gguf_blocks_are_decoded_from_the_bytes_as_they_are_stored():
+    b, blocks = ir.Builder(), codes(100, 18, dtype=np.uint8)
+    graph = b.finish({"y": b.emit(ir.ops.DequantizePacked("gguf:q4_0"), b.constant(blocks))})
+    (stored,) = (array for array in constants(ir.decompose(graph)) if array.size > 16)
+    np.testing.assert_array_equal(stored, blocks, strict=True)
