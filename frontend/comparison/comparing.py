@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -10,20 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from attrs import field, frozen
-from onnx import NodeProto
 from onnx.backend.base import Backend
 
 from frontend.comparison.cases import Case, ComparisonError
-from frontend.comparison.measuring import Difference, measure, unmeasurable
 from frontend.comparison.onnxruntime_backend import onnxruntime_backend
 from frontend.comparison.reference import Reference, outputs_of
+from frontend.comparison.trial import Trial
 from frontend.loading import Model
 from ir import Origin
-from ir.core.errors import Hint, Option
 from opsets.engine.model import Shapes
 from opsets.engine.registry import Translators
-
-_QUANTIZERS = ("QuantizeLinear", "DynamicQuantizeLinear", "QLinear", "QGemm")
 
 
 @frozen
@@ -87,7 +82,7 @@ def compare(
     if not backend.supports_device(device):
         raise ComparisonError(f"the backend does not support the device {device!r}")
     reference = Reference(model, feeds, shapes or {}, translators)
-    trial = _Trial(reference, backend, device, tolerance)
+    trial = Trial(reference, backend, device, tolerance)
     nodes = [node for node in reference.nodes if not reference.is_random(node)]
     if isolate or not nodes:
         differences = {name: d for node in nodes for name, d in trial.alone(node).items()}
@@ -106,50 +101,3 @@ def compare(
     alone = bool(wrong) and (isolate or any(d.departs for d in trial.alone(wrong[0][0]).values()))
     random = [reference.origin_of(node) for node in reference.nodes if reference.is_random(node)]
     return Comparison(len(nodes), departures, alone, max(errors), random)
-
-
-@frozen
-class _Trial:
-    """Runs nodes on the backend, and gives the difference of each of their results."""
-
-    reference: Reference
-    backend: type[Backend]
-    device: str
-    tolerance: float | None
-
-    def together(self, nodes: Sequence[NodeProto]) -> dict[str, Difference]:
-        case = self.reference.case(nodes)
-        try:
-            found = self._run(case)
-        except Exception as error:  # the backend is the user's code
-            hint = Hint("Pass {} to run the nodes one by one.", (Option("isolate", True),))
-            raise ComparisonError(f"the backend fails: {_spell(error)}", hint) from error
-        return self._measure(case, found)
-
-    def alone(self, node: NodeProto) -> dict[str, Difference]:
-        case = self.reference.case([node])
-        try:
-            found = self._run(case)
-        except Exception as error:
-            return dict.fromkeys(case.outputs, unmeasurable(f"the backend fails: {_spell(error)}"))
-        return self._measure(case, found)
-
-    def _run(self, case: Case) -> list[Any]:
-        prepared: Any = self.backend.prepare(case.model, self.device)
-        # A backend may write to its inputs, which are also what it is measured against.
-        found = list(prepared.run(copy.deepcopy(list(case.inputs.values()))))
-        if len(found) != len(case.outputs):
-            raise ValueError(f"it gives {len(found)} outputs, not {len(case.outputs)}")
-        return found
-
-    def _measure(self, case: Case, found: Sequence[Any]) -> dict[str, Difference]:
-        rounding = (node for node in case.model.graph.node if node.op_type.startswith(_QUANTIZERS))
-        rounded = {name for node in rounding for name in node.output}
-        return {
-            name: measure(expected, x, self.tolerance, name in rounded)
-            for (name, expected), x in zip(case.outputs.items(), found, strict=True)
-        }
-
-
-def _spell(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())}"

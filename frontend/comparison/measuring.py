@@ -62,6 +62,16 @@ def measure(
     return max(labelled, key=lambda item: (item.departs, item.error), default=Difference())
 
 
+def cast(data: Any, dtype: DType) -> Any:
+    """Each tensor in a value, in another dtype."""
+    if isinstance(data, dict):
+        return {key: cast(item, dtype) for key, item in data.items()}
+    if isinstance(data, list):
+        return [cast(item, dtype) for item in data]
+    with np.errstate(over="ignore"):
+        return None if data is None else data.astype(dtype, copy=False)
+
+
 def _kind(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"a sequence of {len(value)}"
@@ -77,7 +87,7 @@ def _measure_tensor(expected: Array, found: Array, tolerance: float | None) -> D
         if not unequal.size:
             return Difference()
         errors = _errors(expected, found, unequal)
-    limit = _default_tolerance(expected.dtype) if tolerance is None else tolerance
+    limit = default_tolerance(expected.dtype) if tolerance is None else tolerance
     # Large integers that differ can be equal as doubles.
     wrong = np.count_nonzero(errors > limit) if limit else unequal.size
     worst = unequal[errors.argmax()]
@@ -111,7 +121,7 @@ def _errors(expected: Array, found: Array, where: Array) -> Array:
     return np.where(np.isnan(errors), math.inf, errors)
 
 
-def _default_tolerance(dtype: DType) -> float:
+def default_tolerance(dtype: DType) -> float:
     if dtype not in _INEXACT:
         return 0.0
     return max(_TOLERANCE, _ROUNDINGS_ALLOWED * float(ml_dtypes.finfo(dtype).eps))

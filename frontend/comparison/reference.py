@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from onnx import (
@@ -17,7 +18,10 @@ from onnx import (
 
 import ir
 from frontend.comparison.cases import Case
+from frontend.comparison.measuring import cast
 from frontend.loading import Model, load
+from ir.core.dtypes import BFLOAT16, FLOAT16, FLOAT32
+from ir.passes.legalize import retype
 from opsets.engine.library import Library
 from opsets.engine.model import Shapes, translate_model
 from opsets.engine.ordering import live_nodes, reads, subgraphs_of
@@ -26,6 +30,7 @@ from opsets.engine.tensors import decode_tensor
 from opsets.engine.walker import initializers_of
 
 _FIRST_IR_WITH_PLAIN_INITIALIZERS = 4
+_WIDER: Mapping[Any, Any] = {FLOAT16: FLOAT32, BFLOAT16: FLOAT32}
 
 
 class Reference:
@@ -41,7 +46,7 @@ class Reference:
         self._model, self._path = load(model)
         self._library = Library(self._model, translators)
         self._initializers = initializers_of(self._model.graph)
-        self._fed = set(feeds)
+        self._feeds, self._translators = feeds, translators
         self.nodes = live_nodes(self._model.graph.node, (o.name for o in self._model.graph.output))
         made = [name for node in self.nodes for name in outputs_of(node)]
         inputs = [item.name for item in self._model.graph.input]
@@ -52,6 +57,28 @@ class Reference:
         self._graph = translate_model(exposed, self._path, shapes, {}, False, translators)
         self._values = ir.run(self._graph, feeds, optimize=False)
         self._drawn = _drawn_at_random(self._graph)
+
+    @cached_property
+    def in_float32(self) -> Mapping[str, Any] | None:
+        """Each value if only it were rounded to a narrow float. None if there are no such."""
+        graph = self._graph
+        if not any(x.dtype in _WIDER for node in graph.walk() for x in node.outputs):
+            return None
+        feeds = {
+            name: cast(self._values[name], FLOAT32) if graph.inputs[name].dtype in _WIDER else feed
+            for name, feed in self._feeds.items()
+        }
+        try:
+            values = ir.run(retype(graph, _WIDER), feeds, optimize=False)
+        except ir.Error:  # as where the bits of a narrow float are read
+            return None
+        return {name: cast(x, graph.outputs[name].dtype) for name, x in values.items()}
+
+    def of_case(self, case: Case, inputs: Mapping[str, Any]) -> Reference:
+        return Reference(case.model, inputs, {}, self._translators)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
 
     def origin_of(self, node: NodeProto) -> ir.Origin:
         target = self._library.resolve(node, self._library.opsets)
@@ -74,7 +101,7 @@ class Reference:
         graph.name = self._graph.name
         graph.node.extend(nodes)
         for name in needed:
-            if name in self._initializers and name not in self._fed:
+            if name in self._initializers and name not in self._feeds:
                 graph.initializer.append(self._embedded(self._initializers[name]))
             elif self._graph.outputs[name].constant is not None:
                 graph.initializer.append(numpy_helper.from_array(self._values[name], name))
