@@ -55,7 +55,7 @@ class FeedOptions:
             name: _in_dtype(value, graph.inputs[name].dtype, narrow)
             for name, value in _read_files(self.inputs or [], graph).items()
         }
-        sizes = _with_sizes_fed(parse_dims(self.dim, graph), graph, feeds)
+        sizes = with_sizes_fed(parse_dims(self.dim, graph), graph, feeds)
         missing = [name for name in required_inputs(graph) if name not in feeds]
         if self.inputs and not self.fill_random:
             if absent := [
@@ -141,7 +141,7 @@ def _in_dtype(value: Any, dtype: dtypes.DType, narrow: bool) -> Any:
     return value
 
 
-def _with_sizes_fed(
+def with_sizes_fed(
     asked: Mapping[str, int], graph: ir.Graph, feeds: Mapping[str, Any]
 ) -> dict[str, int]:
     sizes = dict(asked)

@@ -13,27 +13,18 @@ from frontend.requirements import input_symbols
 from ir.core import dims, dtypes
 from ir.core.dtypes import Array
 from ir.core.types import VARYING
+from ir.passes.constraints import allowed_sizes
 
-_LARGEST_GUESS = 4096
 _CONTAINER_LENGTH = 2
 _WORDS = np.array(["alpha", "beta", "gamma", "delta"], object)
 
 
-def choose_sizes(graph: ir.Graph, known: Mapping[str, int], least: int = 1) -> dict[str, int]:
-    """Give each remaining symbol the first size from ``least`` on that the constraints allow."""
-    sizes = dict(known)
-    for symbol in input_symbols(graph):
-        if symbol in sizes:
-            continue
-        conditions = [
-            c.condition
-            for c in graph.constraints
-            if symbol in c.condition.symbols and c.condition.symbols <= {symbol, *sizes}
-        ]
-        guesses = [*range(least, _LARGEST_GUESS + 1), *range(least - 1, 0, -1)]
-        allowed = (n for n in guesses if all(c.holds({**sizes, symbol: n}) for c in conditions))
-        sizes[symbol] = next(allowed, 1)
-    return sizes
+def choose_sizes(
+    graph: ir.Graph, known: Mapping[str, int], wanted: Mapping[str, int] | None = None
+) -> dict[str, int]:
+    """Give each remaining symbol its wanted size, by default 1, or the nearest that is allowed."""
+    left = {name: (wanted or {}).get(name, 1) for name in input_symbols(graph) if name not in known}
+    return {**known, **(allowed_sizes(graph, left, known) or left)}
 
 
 def random_value(

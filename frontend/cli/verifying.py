@@ -1,91 +1,28 @@
-"""``convert --verify``: a written model against its original, which takes one sample at a time."""
+"""``convert --verify``: a written file against its original, at several sizes."""
 
 from __future__ import annotations
 
-import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
 
 import networkx
-import numpy as np
-from attrs import evolve, frozen
+from attrs import define, evolve, field
 
 import frontend
 import ir
 from frontend.cli.feeds import FeedOptions
-from frontend.cli.options import ModelOptions, Policy, parse_dims
-from frontend.cli.random_feeds import choose_sizes, random_value
+from frontend.cli.options import ModelOptions, Policy
 from frontend.cli.terminal import flag_hint, say, warn
-from frontend.comparison.measuring import measure
-from frontend.onnx_backend import required_inputs
-from ir.core import dims
+from frontend.cli.verification.resizing import MismatchError, Resizing, Runner, Values
+from frontend.cli.verification.runtimes import Runtime, UnusableError, runtimes_for
+from frontend.cli.verification.trials import Trial, plan_trials
+from frontend.comparison.measuring import cast, measure
+from frontend.requirements import input_symbols
+from ir.core import dtypes
+from ir.passes.constraints import why_narrow
 
-Values: TypeAlias = Mapping[str, Any]
-
-_LEAST_SIZE = 3
-_MOST_DRAWS = 20
-
-
-class MismatchError(ir.Error):
-    """The written model was not shown to agree with the original."""
-
-
-@frozen
-class Resizing:
-    """One use of ``set_dim``."""
-
-    before: ir.Graph
-    after: ir.Graph
-    size: int | str
-
-    def _changed_axis(self, old: ir.Type, new: ir.Type) -> int | None:
-        size = dims.symbol(self.size) if isinstance(self.size, str) else self.size
-        pairs = enumerate(zip(old.shape or (), new.shape or (), strict=False))
-        return next((axis for axis, (was, now) in pairs if was != now == size), None)
-
-    def samples(self, feeds: Values) -> list[Values] | None:
-        """The feeds of each sample, or None if the dim was only renamed or pinned."""
-        olds, news = self.before.inputs, self.after.inputs
-        found = {name: self._changed_axis(olds[name].type, news[name].type) for name in feeds}
-        axes = {name: axis for name, axis in found.items() if axis is not None}
-        if not any(olds[name].shape[axis] == 1 for name, axis in axes.items()):
-            return None
-        count = min(feeds[name].shape[axis] for name, axis in axes.items())
-        return [
-            {**feeds, **{name: feeds[name].take([i], axis) for name, axis in axes.items()}}
-            for i in range(count)
-        ]
-
-    def expected(self, run_before: Callable[[Values], Values], feeds: Values) -> Values:
-        samples = self.samples(feeds)
-        if samples == []:
-            raise MismatchError("a batch of no samples cannot be verified")
-        results = list(map(run_before, samples or [feeds]))
-        if samples is None and self.size != 1:
-            return results[0]
-        return {
-            name: self._joined(old.type, self.after.outputs[name].type, [r[name] for r in results])
-            for name, old in self.before.outputs.items()
-        }
-
-    def _joined(self, old: ir.Type, new: ir.Type, parts: Sequence[Any]) -> Any:
-        if parts[0] is None or isinstance(parts[0], dict):
-            return parts[0]
-        if isinstance(old, ir.TensorType) or isinstance(new, ir.TensorType):
-            if new.shape is not None and len(new.shape) == parts[0].ndim:
-                return (
-                    np.concatenate(parts, self._changed_axis(old, new) or 0)
-                    if parts[1:]
-                    else parts[0]
-                )
-            return np.stack(parts)
-        if isinstance(old, ir.OptionalType):
-            return self._joined(old.element, new.element, parts)
-        if isinstance(old.element, ir.MapType):
-            return [row for part in parts for row in part]
-        return [self._joined(old.element, new.element, x) for x in zip(*parts, strict=True)]
+__all__ = ["Resizing", "verify_file"]
 
 
 def verify_file(
@@ -94,70 +31,111 @@ def verify_file(
     feeding: FeedOptions,
     tolerance: float | None,
     path: Path,
+    reference: ir.Graph | None = None,
 ) -> None:
+    """Raise unless the file agrees with ``reference``, by default the source, once resized."""
     written = frontend.convert(path, unsupported_dtypes="keep")
-    original = evolve(source, unsupported_dtypes=Policy.KEEP).convert()
-    if feeding.inputs:
-        feeds: Values = feeding.feeds_for(written, source)
-    else:
-        feeds = _distinct_feeds(written, feeding, resizings)
-    run_original: Callable[[Values], Values] = partial(_run_as, original, written)
+    original = reference or evolve(source, unsupported_dtypes=Policy.KEEP).convert()
+    run_original: Runner = partial(_run_as, original, written)
     for resizing in resizings:
         run_original = partial(resizing.expected, run_original)
+    verdict = _Verdict(written, _random_outputs(original), tolerance)
     try:
-        expected = run_original(feeds)
-    except (ir.InputError, ir.EvaluationError) as error:
-        raise MismatchError(
-            f"nothing was written, since the original fails on the samples: {error.message}",
-            flag_hint("Give it others with {} or {}.", "input", "dim"),
-        ) from error
+        for trial in plan_trials(written, source, feeding, resizings):
+            verdict.expect(trial, run_original, is_asked=bool(feeding.inputs or feeding.dim))
+        for runtime in runtimes_for(written, path, tolerance):
+            verdict.judge(runtime)
+    except UnusableError as error:
+        verdict.gaps.append(str(error))
+    except MismatchError as error:
+        raise MismatchError(f"nothing was written, since {error.message}", error.hint) from None
+    verdict.say("the given inputs" if feeding.inputs else f"random inputs (seed {feeding.seed})")
 
-    random, errors = _random_outputs(original), []
-    for name, found in ir.run(written, feeds).items():
-        difference = measure(expected[name], found, tolerance)
-        if not difference.departs:
-            errors.append(difference.error)
-        elif name in random:
+
+@define
+class _Verdict:
+    written: ir.Graph
+    random: set[str]
+    tolerance: float | None
+    cases: list[tuple[Trial, Values]] = field(factory=list)
+    runtimes: dict[str, None] = field(factory=dict)
+    unverified: set[str] = field(factory=set)
+    largest_error: float = 0.0
+    gaps: list[str] = field(factory=list)
+    """Why a file that agrees wherever it was tried is still not called verified."""
+
+    def expect(self, trial: Trial, run_original: Runner, is_asked: bool) -> None:
+        """Inputs that the user chose may make no sense at another size."""
+        try:
+            self.cases.append((trial, run_original(trial.feeds)))
+        except (ir.InputError, ir.EvaluationError) as error:
+            message = f"the original fails on the samples{_at(trial)}: {error.message}"
+            if not (is_asked and self.cases):
+                hint = flag_hint("Give it others with {} or {}.", "input", "dim")
+                raise MismatchError(message, hint) from error
+            self.gaps.append(message)
+
+    def judge(self, runtime: Runtime) -> None:
+        for trial, expected in self.cases:
+            try:
+                self._compare(runtime, expected, runtime.run(trial.feeds))
+            except ir.Error as error:
+                raise MismatchError(f"{error.message}{_at(trial, ', ')}", error.hint) from None
+        self.runtimes[runtime.name] = None
+
+    def _compare(self, runtime: Runtime, expected: Values, found: Values) -> None:
+        for name, value in self.written.outputs.items():
+            tolerance = runtime.tolerance if value.dtype in dtypes.FLOATS else self.tolerance
+            is_rounded = isinstance(value.producer.op, ir.ops.Quantize)
+            difference = measure(expected[name], found[name], tolerance, is_rounded)
+            if not difference.departs:
+                self.largest_error = max(self.largest_error, difference.error)
+            elif name in self.random:
+                self.unverified.add(name)
+            else:
+                raise MismatchError(
+                    f"on {runtime}, output {name!r} is not the original's: {difference.detail}",
+                    flag_hint("If rounding explains that, allow it with {}.", "tolerance"),
+                )
+
+    def say(self, inputs: str) -> None:
+        for name in sorted(self.unverified):
             warn(f"output {name!r} depends on random draws, and is not verified")
-        else:
-            raise MismatchError(
-                f"nothing was written, since output {name!r} is not the original's: "
-                f"{difference.detail}",
-                flag_hint("If rounding explains that, allow it with {}.", "tolerance"),
-            )
-    if errors:
-        count = f"{len(errors)} of {len(written.outputs)} outputs"
-        say(f"verified {count}; the largest error is {max(errors):.2g}", "green")
+        gaps = [*self.gaps, *self._sizes_left_out()]
+        for gap in gaps:
+            warn(gap)
+        total = len(self.written.outputs)
+        if not (agreeing := total - len(self.unverified)):
+            return
+        verb = "checked only in part:" if gaps else "verified"
+        say(
+            f"{verb} {agreeing} of {total} outputs on {' and '.join(reversed(self.runtimes))}; "
+            f"the largest error is {self.largest_error:.2g}",
+            "yellow" if gaps else "green",
+        )
+        say(f"  against the original on the interpreter, with {inputs}")
+        for trial, _ in self.cases:
+            if trial.sizes:
+                say(f"  at {trial}")
+        if any(not constraint.is_routine for constraint in self.written.constraints):
+            say("  it takes only sizes that meet the constraints below")
+
+    def _sizes_left_out(self) -> Iterator[str]:
+        for name in input_symbols(self.written):
+            if reason := why_narrow(self.written, name):
+                yield f"size {name} is declared open, but cannot really vary: {reason}"
+            elif len(tried := {trial.sizes[name] for trial, _ in self.cases}) == 1:
+                yield f"size {name} was tried only at {min(tried)}"
+
+
+def _at(trial: Trial, joint: str = " ") -> str:
+    return f"{joint}at {trial}" if trial.sizes else ""
 
 
 def _run_as(original: ir.Graph, written: ir.Graph, feeds: Values) -> Values:
     """The original, with the written model's dtypes at its inputs and outputs."""
-    outputs = ir.run(original, {n: _cast(x, original.inputs[n]) for n, x in feeds.items()})
-    return {name: _cast(y, written.outputs[name]) for name, y in outputs.items()}
-
-
-def _cast(data: Any, like: ir.Value) -> Any:
-    if isinstance(data, dict):
-        return {key: _cast(item, like) for key, item in data.items()}
-    if isinstance(data, list):
-        return [_cast(item, like) for item in data]
-    return None if data is None else data.astype(like.dtype, copy=False)
-
-
-def _distinct_feeds(graph: ir.Graph, feeding: FeedOptions, resizings: Sequence[Resizing]) -> Values:
-    """Equal samples would hide a model that mixes them up, so draw again while there are any."""
-    sizes = choose_sizes(graph, parse_dims(feeding.dim, graph), _LEAST_SIZE)
-    random = np.random.default_rng(feeding.seed)
-    types = {name: graph.inputs[name].type for name in required_inputs(graph)}
-    best: tuple[int, Values] = 0, {}
-    for _ in range(_MOST_DRAWS):
-        feeds = {name: random_value(name, type, sizes, random) for name, type in types.items()}
-        samples = (resizings and resizings[-1].samples(feeds)) or [feeds]
-        distinct = len({pickle.dumps(sample) for sample in samples})
-        best = max(best, (distinct, feeds), key=lambda pair: pair[0])
-        if distinct == len(samples):
-            break
-    return best[1]
+    outputs = ir.run(original, {n: cast(x, original.inputs[n].dtype) for n, x in feeds.items()})
+    return {name: cast(y, written.outputs[name].dtype) for name, y in outputs.items()}
 
 
 def _random_outputs(graph: ir.Graph) -> set[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,7 +18,7 @@ from ir.core.dims import Size
 from ir.core.dtypes import Array
 from ir.core.errors import Hint, TransformError
 from ir.core.types import VARYING
-from ir.passes.constraints import apply_constraints, first_pinned
+from ir.passes.constraints import apply_constraints, first_pinned, why_narrow
 from ir.runtime.feeds import check_feeds
 from opsets.engine import constraints
 from opsets.engine.library import Library
@@ -32,6 +33,15 @@ Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
 
 _DESCRIPTIONS = ("producer_name", "producer_version", "domain", "model_version", "doc_string")
 _FIRST_IR_WITH_DEFAULTS = 4
+
+
+class NarrowSizeWarning(UserWarning):
+    """A size that the caller opened is tied to others, or to a narrow range."""
+
+    WAY_OUT = "To change a batch size, leave the shape as it is and use --set-dim, or ir.set_dim."
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}\n{self.WAY_OUT}"
 
 
 def translate_model(
@@ -89,15 +99,20 @@ def translate_model(
 
 def _require_free(graph: Graph, item: ValueInfoProto) -> None:
     """A size that the caller has freed must not be pinned again by a constant in the model."""
-    sizes = zip(item.type.tensor_type.shape.dim, graph.inputs[item.name].shape, strict=False)
+    sizes = list(zip(item.type.tensor_type.shape.dim, graph.inputs[item.name].shape, strict=False))
     freed = [new for old, new in sizes if old.dim_value > 0 and isinstance(new, dims.Dim)]
     if pinned := first_pinned(graph, freed):
         size, number, constraint = pinned
         raise InvalidModelError(
             f"{constraint.origin}: size {size} of input {item.name!r} cannot be freed, since this "
             f"node works only if it is {number}: {constraint.reason}",
-            Hint("To change a batch size of 1, leave the shape as it is and re-batch the graph."),
+            Hint(NarrowSizeWarning.WAY_OUT),
         )
+    for old, new in sizes:
+        is_opened = old.HasField("dim_value") or old.dim_param not in ("", str(new))
+        if is_opened and (atom := dims.as_atom(new)) and (reason := why_narrow(graph, atom.name)):
+            message = f"size {new} of input {item.name!r} cannot really vary: {reason}"
+            warnings.warn(NarrowSizeWarning(message), stacklevel=4)
 
 
 def _declared_type(item: ValueInfoProto, default: Array | None) -> Type:

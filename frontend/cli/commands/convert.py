@@ -14,6 +14,7 @@ import typer
 import ir
 from frontend.cli.destinations import check_destination
 from frontend.cli.feeds import FeedOptions
+from frontend.cli.open_sizes import convert_truly_open, say_constraints
 from frontend.cli.options import Keep, ModelOptions, Recognize, TargetFile
 from frontend.cli.terminal import UsageError, counted, say, say_table
 from frontend.cli.verifying import Resizing, verify_file
@@ -78,7 +79,7 @@ def convert(
     described = [(target, "is the target")] if target else []
     check_destination(out, source.files_read(), feeding.files_read(), described)
 
-    graph, resizings = source.convert(), []
+    graph, resizings = convert_truly_open(source), []
     for index, size in settings:
         axes = dict(_parse_choice(name, index, graph) for name in chosen) if chosen else None
         resizings.append(Resizing(graph, graph := ir.set_dim(graph, index, size, axes), size))
@@ -94,6 +95,7 @@ def convert(
     ports = [("input", graph.inputs), ("output", graph.outputs)]
     rows = ((kind, quoted(n), x.type) for kind, values in ports for n, x in values.items())
     say_table(("", "name", "type"), rows)
+    say_constraints(graph)
     say(f"wrote {written}")
 
 
