@@ -1,5 +1,8 @@
 """The readings of docs/spec-readings.md that the drawn graphs meet, each worked out in NumPy."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 
 from tests.differential.readings import reading
@@ -169,3 +172,42 @@ def index_out_of_range(node, run, results):
     else:
         lengths = np.array(x.shape[node.attributes.get("batch_dims", 0) :][: indices.shape[-1]])
     return results if ((indices < -lengths) | (indices >= lengths)).any() else None
+
+
+@reading("Sign", "NaN stays NaN in every type")
+def sign_of_nan(node, run, results):
+    (x,), (y,) = node.arrays(run), results
+    return [np.where(np.isnan(x), x, y)] if (np.isnan(x) != np.isnan(y)).any() else None
+
+
+@reading("Clip", "An omitted limit is the end of the finite range")
+def clip_of_infinity(node, run, results):
+    """No drawn limit is infinite. Before opset 11 none is omitted, as each has a default."""
+    (y,) = results
+    if node.opset < 11 or not np.isinf(y).any():
+        return None
+    return [np.asarray(np.clip(y, np.finfo(y.dtype).min, np.finfo(y.dtype).max))]
+
+
+HALF = Fraction(1, 2)
+NEAREST = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "round_prefer_floor": lambda place: math.ceil(place - HALF),
+    "round_prefer_ceil": lambda place: math.floor(place + HALF),
+}
+
+
+@reading("Resize", "With `sizes` they are exact, ties included")
+def nearest_at_a_tie(node, run, results):
+    (right, *rest), (y,), given = node.arrays(run), results, node.attributes
+    if given["mode"] != "nearest" or len(rest) < 3 or not (right.size and y.size):
+        return None
+    transform = given.get("coordinate_transformation_mode", "half_pixel")
+    nearest = NEAREST[given.get("nearest_mode", "round_prefer_floor")]
+    for axis, (old, new) in enumerate(zip(right.shape, y.shape, strict=True)):
+        is_shifted = transform == "half_pixel" or (transform == "pytorch_half_pixel" and new > 1)
+        shift = HALF * is_shifted
+        places = [nearest((i + shift) * Fraction(old, new) - shift) for i in range(new)]
+        right = right.take(places, axis, mode="clip")
+    return None if np.array_equal(right, y) else [right]

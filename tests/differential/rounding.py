@@ -147,6 +147,8 @@ def tolerance_of(node, y, runs):
     operator, error = node.operator, max((x.error for x in node.reads), default=0)
     if operator in MEASURING:
         return EXACT
+    if _hangs_on_a_zero(node, y, error):
+        raise RejectedError
     if y.is_float and operator in SELECTING:
         return Tolerance(error)
     if y.is_float and operator in POLYNOMIAL:
@@ -161,6 +163,13 @@ def tolerance_of(node, y, runs):
         scale *= 2 * max(max(array.shape) for array in node.operands[0].arrays)
     rounding = max(_rounding(x.dtype) for x in (y, *floats))
     return Tolerance(STEEPEST * error + rounding * scale, rounding)
+
+
+def _hangs_on_a_zero(node, y, error):
+    """Arithmetic may give a zero either sign, and rounding may turn one into a tiny number."""
+    if node.operator in ("Pow", "Reciprocal"):
+        return node.operands[0].node and np.isinf(y.elements).any()
+    return error and any(np.isinf(x.elements).any() for x in node.reads)
 
 
 def _rounding(dtype):

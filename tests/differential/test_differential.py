@@ -71,10 +71,19 @@ def test_a_graph_is_cut_down_to_the_node_at_fault():
 @pytest.mark.parametrize("operator", ["Floor", "ArgMax", "Reciprocal", "NonZero", "Hardmax"])
 def test_rounding_never_meets_a_step(operator):
     g = Graph(0, 21)
-    x = g.input("float32", [N, 4])
+    x = g.input("float32", [N, 4], low=1)
     exact, rounded = g.op("Mul", x, x), g.op("Transpose", g.op("Mul", g.op("Tanh", x), x))
     assert exact.tolerance == EXACT
     assert 0 < rounded.error < 1e-4
     g.op(operator, exact)
     with pytest.raises(RejectedError):
         g.op(operator, rounded)
+
+
+def test_no_infinity_hangs_on_a_computed_zero():
+    g = Graph(0, 21)
+    zero = g.constant([0], "float32")
+    with pytest.raises(RejectedError):
+        g.op("Reciprocal", g.op("Relu", zero))
+    with pytest.raises(RejectedError):
+        g.op("Mul", g.op("Tanh", zero), g.op("Reciprocal", zero))

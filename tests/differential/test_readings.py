@@ -2,6 +2,7 @@
 
 import pathlib
 
+import numpy as np
 import pytest
 
 from tests.differential import drawing, judging, readings  # noqa: F401 (drawing fills the table)
@@ -51,6 +52,16 @@ def joined(g):
     return g.op("ConcatFromSequence", parts, axis=0)
 
 
+def resized(g):
+    x = g.made([1, 7], lambda sizes, run: np.arange(7, dtype="float32").reshape(sizes))
+    return g.op("Resize", x, sizes=ints(g, 1, 1), mode="nearest", nearest_mode="floor")
+
+
+def clipped(g):
+    g.opset = 11
+    return g.op("Clip", g.input("float16", [1], among=[np.inf]))
+
+
 STEPPING_OVER = {"kernel_shape": [2], "dilations": [2], "pads": [1, 1]}
 SAME = {"kernel_shape": [1], "strides": [2], "auto_pad": "SAME_UPPER"}
 EXAMPLES = {
@@ -76,6 +87,9 @@ EXAMPLES = {
     ),
     "local response of nothing": lambda g: g.op("LRN", floats(g, 1, 2, N, 2), size=3),
     "sum of no products": no_products,
+    "sign of nan": lambda g: g.op("Sign", g.input("float16", [1], among=[np.nan])),
+    "clip of infinity": clipped,
+    "nearest at a tie": resized,
     "recurrence over nothing": recurrence,
     "attention of nothing": attended,
     "transform of nothing": lambda g: g.op("DFT", floats(g, 1, N, 2), axis=1),

@@ -1,4 +1,4 @@
-"""Resizing and sampling. Where the nearest element is taken, coordinates are exact."""
+"""Resizing and sampling. Where the nearest element is taken, a scale is a power of two."""
 
 import numpy as np
 
