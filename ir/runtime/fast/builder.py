@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ir.building.builder import Builder
-from ir.core.dims import Condition
 from ir.core.dtypes import FLOAT32, FLOAT64
 from ir.core.graph import Node, Value
 from ir.core.op import Op
@@ -35,7 +34,7 @@ class PlanBuilder(Builder):
         self.channels_last: set[Value] = set()
         """The values that are expected to lie so. Only speed depends on it."""
 
-    def require(self, condition: Condition, reason: str) -> None:
+    def require(self, condition: object, reason: str = "") -> None:
         """The feeds are checked against the graph as it was."""
 
     def keep(self, node: Node) -> tuple[Value, ...]:
