@@ -13,6 +13,7 @@ from ir.building.builder import Builder
 from ir.core import dtypes
 from ir.core.dims import Size
 from ir.core.dtypes import FLOATS, INT64, Array, DType
+from ir.core.emitter.essentials import Closure
 from ir.core.errors import OversizedError
 from ir.core.graph import Graph, Value
 from ir.core.op import Constant, Op
@@ -29,7 +30,11 @@ class StandInBuilder(Builder):
         stand_ins: Mapping[DType, DType] | None = None,
     ) -> None:
         super().__init__(name, parent)
-        self.stand_ins: Mapping[DType, DType] = parent.stand_ins if parent else stand_ins or {}
+        self.stand_ins: Mapping[DType, DType] = (
+            parent.stand_ins
+            if parent
+            else {old: new for old, new in (stand_ins or {}).items() if old != new}
+        )
         self._symbols.wrapping.index_dtype = self.stand_ins.get(INT64, INT64)
 
     def input(self, name: str, type: Type, default: Array | None = None) -> Value:
@@ -56,6 +61,11 @@ class StandInBuilder(Builder):
         graph = super().finish(outputs, metadata)
         graph.index_dtype = self.stand_ins.get(INT64, INT64)
         return graph
+
+    def close(self, results: Sequence[Value]) -> Closure:
+        closure = super().close(results)
+        closure.graph.index_dtype = self.stand_ins.get(INT64, INT64)
+        return closure
 
     def _infer(self, op: Op, operands: Sequence[Value]) -> Sequence[Type]:
         return [self._type(type) for type in super()._infer(op, operands)]

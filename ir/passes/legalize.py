@@ -41,9 +41,8 @@ def lower(
     whole: bool = False,
 ) -> Graph:
     """As much of ``legalize`` as can be done: what has no way to the target stays."""
-    narrowed = {} if graph.index_dtype == dtypes.INT64 else {dtypes.INT64: graph.index_dtype}
     search = Search(target, preferred or {}, whole)
-    b = Lowering(graph.name, None, {**narrowed, **target.retype}, search)
+    b = Lowering(graph.name, None, {dtypes.INT64: graph.index_dtype, **target.retype}, search)
     return Rewriter([Retype(target.retype)] if target.retype else []).apply(graph, b=b)
 
 

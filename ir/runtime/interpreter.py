@@ -10,8 +10,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ir.building.builder import Builder
+from ir.building.stand_ins import StandInBuilder
 from ir.core import kernels
+from ir.core.dtypes import INT64, DType
 from ir.core.errors import EvaluationError
 from ir.core.graph import Graph, Node, Origin
 from ir.core.kernels import Kernel
@@ -107,7 +108,7 @@ def _plan(graph: Graph, rewrites: _Rewrites) -> Plan | Staged:
 def _new_plan(graph: Graph, rewrites: _Rewrites) -> Plan | Staged:
     if rewrites is _Rewrites.ALL and _quantizes_dynamically(graph):
         rewrites = _Rewrites.EXACT
-    kernel_for = partial(_kernel_for, rewrites=rewrites)
+    kernel_for = partial(_kernel_for, rewrites=rewrites, indices=graph.index_dtype)
     if rewrites is _Rewrites.NONE:
         return Plan(Program.of(graph), kernel_for)
     recycle_large_arrays()
@@ -121,10 +122,10 @@ def _quantizes_dynamically(graph: Graph) -> bool:
     return any(type(n.op) is Quantize and n.inputs[1].constant is None for n in graph.walk())
 
 
-def _kernel_for(node: Node, rewrites: _Rewrites) -> Kernel | WithRun:
+def _kernel_for(node: Node, rewrites: _Rewrites, indices: DType) -> Kernel | WithRun:
     op = node.op
     if isinstance(op, Composite) and not op.defines("evaluate"):
-        return _decomposed(op, node, rewrites)
+        return _decomposed(op, node, rewrites, indices)
     if op.subgraphs:
         return Control().kernel(node, [_plan(subgraph, rewrites) for subgraph in op.subgraphs])
     if isinstance(op, RandomUniform):
@@ -132,12 +133,12 @@ def _kernel_for(node: Node, rewrites: _Rewrites) -> Kernel | WithRun:
     return kernels.bind(op, [v.type for v in node.inputs], [v.type for v in node.outputs])
 
 
-def _decomposed(op: Composite, node: Node, rewrites: _Rewrites) -> WithRun:
+def _decomposed(op: Composite, node: Node, rewrites: _Rewrites, indices: DType) -> WithRun:
     """Run a composite that has no kernel through its decomposition for the shapes at hand."""
 
     @lru_cache(_SHAPES_REMEMBERED)
     def plan(*types: Type) -> Plan | Staged:
-        b = Builder(op.name)
+        b = StandInBuilder(op.name, stand_ins={INT64: indices})
         b.origin = node.origin
         inputs = [b.input("operand", type) for type in types]
         operands = [
