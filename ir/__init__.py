@@ -3,6 +3,8 @@
 from ir import formats as formats
 from ir import ops
 from ir.building.builder import Builder
+from ir.core import dims as dims
+from ir.core import dtypes as dtypes
 from ir.core.dims import Dim
 from ir.core.errors import (
     Error,
