@@ -1,5 +1,6 @@
 """What the package exports."""
 
+from frontend.backends.jax import to_jax
 from frontend.comparison import compare
 from frontend.conversion import convert
 from frontend.export import to_onnx
@@ -16,5 +17,6 @@ __all__ = [
     "backend",
     "compare",
     "convert",
+    "to_jax",
     "to_onnx",
 ]

@@ -62,11 +62,21 @@ class Backend(base.Backend):
 
     @classmethod
     def prepare(cls, model: ModelProto, device: str = "CPU", **options: Any) -> PreparedModel:
-        if not cls.supports_device(device):
-            raise ValueError(f"the backend runs on {' or '.join(cls._devices)}, not on {device!r}")
+        cls._require_device(device)
         graph = convert(model, unsupported_dtypes="keep", translators=cls._translators)
         listed = [o.name for o in model.graph.output] if isinstance(model, ModelProto) else None
         return PreparedModel(graph, listed, cls._build(graph, device))
+
+    @classmethod
+    def build(cls, graph: ir.Graph, device: str = "CPU") -> Program:
+        """As ``prepare``, for a model that is converted already."""
+        cls._require_device(device)
+        return cls._build(graph, device)
+
+    @classmethod
+    def _require_device(cls, device: str) -> None:
+        if not cls.supports_device(device):
+            raise ValueError(f"the backend runs on {' or '.join(cls._devices)}, not on {device!r}")
 
     @classmethod
     def run_node(

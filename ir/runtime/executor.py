@@ -196,7 +196,11 @@ class Executor:
         def step(run: Run, *operands: Any) -> Sequence[Any]:
             return kernel(run, *[read(run, x) for read, x in zip(readers, operands, strict=True)])
 
-        return WithRun(partial(blaming, name, step))
+        def performed(run: Run, *operands: Any) -> Sequence[Any]:
+            return place.tracer.perform(node, partial(step, run, *operands))
+
+        is_watched = type(place.tracer).perform is not Tracer.perform
+        return WithRun(partial(blaming, name, performed if is_watched else step))
 
 
 def _legalized(graph: Graph, kernels: Mapping[str, Any], target: Target, widen: bool) -> Graph:

@@ -45,6 +45,10 @@ class Tracer:
         """The run must fail unless ``holds``, a condition or a traced tensor, is all true."""
         raise EvaluationError(f"a traced run cannot check this: {message}")
 
+    def perform(self, node: Node, step: Callable[[], Sequence[Any]]) -> Sequence[Any]:
+        """``step()`` runs the node. Override this to know which node a kernel is serving."""
+        return step()
+
     def branch(
         self,
         node: Node,

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import frontend
-from frontend.cli.backends import Device, load_backend
+from frontend.cli.backends import BACKENDS, Device, load_backend
 from frontend.cli.feeds import FeedOptions
 from frontend.cli.options import Json, ModelOptions, ModelPath, Policy, ShapeFlags, parse_shapes
 from frontend.cli.terminal import counted, say, say_json
@@ -27,7 +27,7 @@ def compare(
     feeding: FeedOptions,
     backend: Annotated[
         str | None,
-        typer.Option(metavar="MODULE:NAME", help="An ONNX backend. By default onnxruntime."),
+        typer.Option(metavar=BACKENDS, help="An ONNX backend. By default onnxruntime."),
     ] = None,
     device: Device = "CPU",
     isolate: Annotated[

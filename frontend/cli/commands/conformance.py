@@ -15,7 +15,8 @@ import typer
 from rich.console import Console
 
 import frontend
-from frontend.cli.backends import Device, load_backend
+from frontend.backends import BUILT_IN, require_extra, skip_list_of
+from frontend.cli.backends import BACKENDS, Device, load_backend
 from frontend.cli.options import Json, TargetFile
 from frontend.cli.terminal import UsageError, counted, flag_hint, say, say_json, say_table, warn
 from frontend.target_file import read_target
@@ -37,13 +38,11 @@ def conformance(
     ] = None,
     skip_list: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", help="By default the interpreter's own, or none with --backend."
-        ),
+        typer.Option(metavar="FILE", help="By default the backend's own, or none for MODULE:NAME."),
     ] = None,
     backend: Annotated[
         str | None,
-        typer.Option(metavar="MODULE:NAME", help="An ONNX backend to test, not the interpreter."),
+        typer.Option(metavar=BACKENDS, help="An ONNX backend to test, not the interpreter."),
     ] = None,
     device: Device = "CPU",
     update: Annotated[
@@ -81,6 +80,9 @@ def conformance(
         raise UsageError("--target needs --export")
     if export and (backend or update):
         raise UsageError("--export tests no backend, and takes neither --backend nor --update")
+    if backend in BUILT_IN:
+        require_extra(backend)
+        skip_list = skip_list or skip_list_of(backend)
     path = skip_list or (built_in_path() if backend in _INTERPRETER else None)
     if update:
         if path is None:

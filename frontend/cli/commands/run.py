@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,11 +12,12 @@ import typer
 
 import ir
 from frontend.cli import data_files
+from frontend.cli.backends import BACKENDS, Device, load_backend, program_on
 from frontend.cli.destinations import check_destination
 from frontend.cli.feeds import FeedOptions
 from frontend.cli.options import ModelOptions
 from frontend.cli.profiling import say_profile
-from frontend.cli.terminal import counted, say, say_table
+from frontend.cli.terminal import UsageError, counted, say, say_table
 from ir.core import dtypes
 from ir.core.dtypes import Array
 from ir.formats.text import quoted
@@ -39,15 +41,25 @@ def run(
     profile: Annotated[
         bool, typer.Option("--profile", help="Time a second run, by op and by ONNX node.")
     ] = False,
+    backend: Annotated[
+        str | None, typer.Option(metavar=BACKENDS, help="Run on this, not on the interpreter.")
+    ] = None,
+    device: Device = "CPU",
 ) -> None:
+    if backend and profile:
+        raise UsageError("--profile times the interpreter, and takes no --backend")
+    if not backend and device != "CPU":
+        raise UsageError("--device needs --backend")
+    chosen = load_backend(backend) if backend else None
     if output:
         check_destination(output, source.files_read(), feeding.files_read())
     graph = source.convert()
     if output:
         data_files.check_format(output, {n: v.type for n, v in graph.outputs.items()})
     feeds = feeding.feeds_for(graph, source)
+    program = program_on(chosen, graph, device) if chosen else partial(ir.run, graph)
     start = time.perf_counter()
-    outputs = ir.run(graph, feeds)
+    outputs = dict(program(feeds))
     seconds = time.perf_counter() - start
     if output:
         data_files.write_values(output, outputs)

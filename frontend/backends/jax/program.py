@@ -1,0 +1,107 @@
+"""An executor on JAX's arrays, and the dtypes at its edges."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import ir
+from frontend.backends.jax import faults, narrowing
+from frontend.backends.jax.kernels import KERNELS, TESTS
+from frontend.backends.jax.sizes import concrete
+from frontend.backends.jax.tracer import JaxTracer
+
+
+class Program:
+    """``without`` names ops that are to be spelled in others."""
+
+    def __init__(
+        self, graph: ir.Graph, callback: bool | None = False, without: Collection[str] = ()
+    ) -> None:
+        _require_dtypes(graph)
+        if callback is None:
+            callback = not any(faults.shows_faults(x.dtype) for x in graph.outputs.values())
+        self._graph, self._callback = graph, callback
+        self._tests = {name: test for name, test in TESTS.items() if name not in without}
+        self._executors: dict[bool, ir.Executor] = {}
+
+    @property
+    def executor(self) -> ir.Executor:
+        """The one for the present ``jax_enable_x64``."""
+        if (is_wide := jax.config.jax_enable_x64) not in self._executors:
+            self._executors[is_wide] = ir.Executor(
+                self._graph if is_wide else narrowing.guarded(self._graph),
+                KERNELS,
+                upload=np.asarray,  # what is known stays so under jit
+                download=lambda x: np.asarray(concrete(x)),
+                widen=False,
+                target=ir.Target(self._tests, {} if is_wide else narrowing.STAND_INS),
+                tracer=JaxTracer(),
+            )
+        return self._executors[is_wide]
+
+    def weights(self, mapped: bool) -> dict[str, Any]:
+        fixed = {x.name for node in self._graph.walk() for x in node.outputs if _is_setting(x)}
+        arrays = {name: x for name, x in self.executor.weights.items() if name not in fixed}
+        return arrays if mapped else {name: jax.device_put(x) for name, x in arrays.items()}
+
+    def function(self) -> Callable[..., dict[str, Any]]:
+        def model(
+            weights: Mapping[str, Any], feeds: Mapping[str, Any], key: Any = None
+        ) -> dict[str, Any]:
+            outputs, found = self.run(weights, feeds, key, {})
+            return dict(found.expose(outputs, self._callback))
+
+        return model
+
+    def run(
+        self,
+        weights: Mapping[str, Any],
+        feeds: Mapping[str, Any],
+        key: Any,
+        numbers: dict[str, int],
+    ) -> tuple[dict[str, Any], faults.Faults]:
+        executor = self.executor
+        if not isinstance(weights, Mapping) or not isinstance(feeds, Mapping):
+            raise ir.InputError("the function takes a dict of weights and a dict of feeds")
+        # Left to itself, an accelerator multiplies float32 in fewer bits.
+        precision = jax.config.jax_default_matmul_precision or "highest"
+        with faults.collecting(numbers) as found, jax.default_matmul_precision(precision):
+            weights = _fitted("weight", weights, executor.weights)
+            outputs = executor.apply(weights, _fitted("input", feeds, executor.graph.inputs), key)
+        return {name: jax.tree.map(jnp.asarray, x) for name, x in outputs.items()}, found
+
+
+def _fitted(kind: str, given: Mapping[str, Any], like: Mapping[str, Any]) -> dict[str, Any]:
+    """The executor reports what is unknown or missing."""
+
+    def fitted(name: str, x: Any) -> Any:
+        fit = partial(narrowing.fitted, f"{kind} {name!r}", like[name].dtype)
+        is_tensor = isinstance(getattr(like[name], "type", None), ir.TensorType)
+        return fit(x) if is_tensor and x is not None else jax.tree.map(fit, x)
+
+    return {name: fitted(name, x) if name in like else x for name, x in given.items()}
+
+
+def _is_setting(value: ir.Value) -> bool:
+    """Whether a constant is a table of indices, a mask or an exponent, which nobody trains."""
+    if value.constant is None:
+        return False
+    if value.dtype in (np.bool_, np.int32, np.int64):
+        return not any(isinstance(user.op, ir.ops.Dequantize) for user in value.users)
+    powers = (user for user in value.users if isinstance(user.op, ir.ops.Pow))
+    return value.constant.size == 1 and any(user.inputs[1] is value for user in powers)
+
+
+def _require_dtypes(graph: ir.Graph) -> None:
+    for node in graph.walk():
+        for value in node.outputs:
+            if value.dtype.hasobject or value.dtype.name.startswith("float6"):
+                place = node.place if node.origin else repr(value.name)
+                lacked = "strings" if value.dtype.hasobject else value.dtype.name
+                raise ir.TransformError(f"{place}: JAX has no arrays of {lacked}")
