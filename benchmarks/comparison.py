@@ -1,20 +1,22 @@
-"""Timing one real model on the interpreter, onnxruntime and onnx.reference."""
+"""Running the real models on the interpreter, onnxruntime and onnx.reference."""
 
 from __future__ import annotations
 
 import multiprocessing
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
 from multiprocessing.pool import Pool
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
 import numpy as np
 
 from benchmarks.models import MODELS, Feeds
+from benchmarks.tables import Pair, heading, ms, row
 from benchmarks.workers import peak_megabytes, seconds, worker
 
 Session = Callable[[Feeds], Sequence[Any]]
@@ -23,7 +25,7 @@ _IDLE_SECONDS = 0.25
 """The threads of OpenBLAS and of onnxruntime spin for a while before they sleep."""
 
 _RUNS_A_ROUND = 3
-_LOADS = 5
+_AVERAGED = ("minilm", "distilgpt2", "vit_static", "resnet50_static")
 
 
 def _ours(path: Path) -> Session:
@@ -62,9 +64,6 @@ class _Side:
     def warm_run(self, runs: int) -> float:
         return median(seconds(_ready(self)) for _ in range(runs))
 
-    def load_again(self) -> float:
-        return seconds(partial(self.load, self.path))
-
 
 @cache
 def _ready(side: _Side) -> Callable[[], Sequence[Any]]:
@@ -72,32 +71,21 @@ def _ready(side: _Side) -> Callable[[], Sequence[Any]]:
 
 
 @dataclass(frozen=True)
-class Pair:
-    """Our figure and onnxruntime's: two medians, and the median of each round's ratio."""
-
-    ours: float
-    theirs: float
-    ratio: float
-
-    @staticmethod
-    def of(rounds: Sequence[Sequence[float]]) -> Pair:
-        ours, theirs = zip(*rounds, strict=True)
-        return Pair(median(ours), median(theirs), median(a / b for a, b in rounds))
-
-
-@dataclass(frozen=True)
 class Comparison:
+    """With onnxruntime. ``baseline`` compares our warm runs with another checkout's."""
+
     distance: float
     first_run: Pair
     warm_run: Pair
     megabytes: Pair
-    load: Pair
+    baseline: Pair | None
 
 
-def compare(name: str, path: Path, rounds: int) -> Comparison:
-    """The two sides take turns, so that a change in the machine's speed reaches both."""
-    with worker() as ours, worker() as theirs:
-        sides = {ours: _Side(_ours, name, path), theirs: _Side(_onnxruntime, name, path)}
+def compare(name: str, path: Path, rounds: int, baseline: Path | None = None) -> Comparison:
+    """The sides take turns, so that a change in the machine's speed reaches all."""
+    loaders = [(_ours, None), (_onnxruntime, None), *([(_ours, baseline)] if baseline else [])]
+    with ExitStack() as stack:
+        sides = {stack.enter_context(worker(at)): _Side(load, name, path) for load, at in loaders}
 
         def in_turn(method: Callable[..., Any], *arguments: Any) -> list[Any]:
             return [_when_idle(pool, method, side, *arguments) for pool, side in sides.items()]
@@ -105,9 +93,9 @@ def compare(name: str, path: Path, rounds: int) -> Comparison:
         first, outputs = zip(*in_turn(_Side.first_run), strict=True)
         warm = [in_turn(_Side.warm_run, _RUNS_A_ROUND) for _ in range(rounds)]
         memory = [pool.apply(peak_megabytes) for pool in sides]
-        loads = [in_turn(_Side.load_again) for _ in range(_LOADS)]
-    distance = float(np.max([_distance(*pair) for pair in zip(*outputs, strict=True)]))
-    return Comparison(distance, *map(Pair.of, ([first], warm, [memory], loads)))
+    distance = float(np.max([_distance(*pair) for pair in zip(*outputs[:2], strict=True)]))
+    earlier = Pair.of(warm, peer=2) if baseline else None
+    return Comparison(distance, Pair.of([first]), Pair.of(warm), Pair.of([memory]), earlier)
 
 
 def time_reference(name: str, path: Path, limit: float) -> tuple[float, float] | str:
@@ -132,3 +120,33 @@ def _distance(found: Any, expected: Any) -> float:
     if found.shape != expected.shape:
         return np.inf
     return float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
+
+
+def report(
+    paths: Mapping[str, Path], rounds: int, baseline: Path | None, reference_limit: float
+) -> list[str]:
+    """Print the tables, and name the models whose outputs differ from onnxruntime's."""
+    extra = ["Baseline", "Speed-up"] if baseline else []
+    heading("Model", "Warm run, ms", "onnxruntime", "Ratio", *extra, "First run, ms", "Distance")
+    results = {}
+    for name, path in paths.items():
+        result = results[name] = compare(name, path, rounds, baseline)
+        warm, earlier = result.warm_run, result.baseline
+        cells = [ms(warm.ours), ms(warm.theirs), f"{warm.ratio:.2f}"]
+        cells += [ms(earlier.theirs), f"{1 / earlier.ratio:.2f}"] if earlier else []
+        row(name, *cells, ms(result.first_run.ours), f"{result.distance:.0e}")
+    if all(name in results for name in _AVERAGED):
+        averaged = [results[name] for name in _AVERAGED]
+        mean = geometric_mean(result.warm_run.ratio for result in averaged)
+        print(f"\nGeometric mean of the ratios of {', '.join(_AVERAGED)}: {mean:.2f}")
+        if gains := [1 / result.baseline.ratio for result in averaged if result.baseline]:
+            print(f"Geometric mean of their speed-ups: {geometric_mean(gains):.2f}")
+    extra = ["onnx.reference", "Its run, ms"] if reference_limit else []
+    heading("Model", "Peak memory, MB", "onnxruntime", *extra)
+    for name, result in results.items():
+        cells = [f"{result.megabytes.ours:.0f}", f"{result.megabytes.theirs:.0f}"]
+        if reference_limit:
+            slow = time_reference(name, paths[name], reference_limit)
+            cells += ["", slow] if isinstance(slow, str) else [f"{slow[1]:.0f}", ms(slow[0])]
+        row(name, *cells)
+    return [n for n, result in results.items() if not result.distance <= MODELS[n].tolerance]

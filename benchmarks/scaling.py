@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,10 @@ import onnx.parser
 
 import frontend
 import ir
-from benchmarks.workers import peak_megabytes, seconds
+from benchmarks.tables import heading, row
+from benchmarks.workers import in_new_process, peak_megabytes, seconds
+
+_LONG_CHAIN = 100_000
 
 
 def _model(signature: str, lines: Iterable[str]) -> onnx.ModelProto:
@@ -29,12 +33,19 @@ def _convert_and_run(model: onnx.ModelProto, feeds: dict[str, Any], expected: An
     return elapsed
 
 
-def chain(nodes: int, width: int = 4) -> float:
+def _chain(nodes: int) -> onnx.ModelProto:
     """Every four nodes take ``v`` to ``v + 1``."""
     steps = "Add(v{}, one)", "Neg(v{})", "Abs(v{})", "Relu(v{})"
     lines = (f"v{i + 1} = {steps[i % 4].format(i)}" for i in range(nodes))
-    model = _model(f"(float[N] v0) => (float[N] v{nodes}) <float one = {{1}}>", lines)
-    return _convert_and_run(model, {"v0": np.zeros(width, np.float32)}, nodes // 4)
+    return _model(f"(float[N] v0) => (float[N] v{nodes}) <float one = {{1}}>", lines)
+
+
+def chain(nodes: int, width: int = 4) -> float:
+    return _convert_and_run(_chain(nodes), {"v0": np.zeros(width, np.float32)}, nodes // 4)
+
+
+def convert_chain(nodes: int) -> float:
+    return seconds(partial(frontend.convert, _chain(nodes)))
 
 
 def loop(trips: int) -> float:
@@ -56,6 +67,7 @@ def concat(inputs: int) -> float:
 
 def growth(measure: Callable[[int], float], size: int, repeats: int = 3) -> tuple[float, float]:
     """The best seconds at a tenth of the size, and at the size."""
+    measure(size // 100)  # which imports what it needs
     small, large = (min(measure(n) for _ in range(repeats)) for n in (size // 10, size))
     return small, large
 
@@ -82,3 +94,30 @@ def peak_of_external_weights() -> float:
         Path(folder, "model.onnx").write_bytes(model.SerializeToString())
         frontend.convert(Path(folder, "model.onnx"))
     return peak_megabytes()
+
+
+def report(baseline: Path | None) -> None:
+    heading("Task", "Seconds", "At a tenth of the size", "Ratio")
+    for label, measure, size, repeats in (
+        ("Convert a chain of {:,} nodes", convert_chain, _LONG_CHAIN, 2),
+        ("Convert and run that chain", chain, _LONG_CHAIN, 1),
+        ("Convert and run a Loop of {:,} trips with a scan output", loop, 20_000, 3),
+        ("Convert and run a Concat of {:,} inputs", concat, 10_000, 3),
+    ):
+        small, large = in_new_process(growth, measure, size, repeats)
+        row(label.format(size), f"{large:.3f}", f"{small:.3f}", f"{large / small:.1f}")
+    if baseline:
+        heading("Task", "Seconds", "Baseline", "Speed-up")
+        times = [
+            [in_new_process(convert_chain, _LONG_CHAIN, checkout=at) for at in (None, baseline)]
+            for _ in range(2)
+        ]
+        ours, theirs = map(min, zip(*times, strict=True))
+        cells = (f"{figure:.2f}" for figure in (ours, theirs, theirs / ours))
+        row(f"Convert a chain of {_LONG_CHAIN:,} nodes", *cells)
+    heading("Task", "Peak memory, MB")
+    for label, peak in (
+        ("Convert a model with 3 GiB of external weights", peak_of_external_weights),
+        ("Run a chain of 200 ops on a 64 MiB tensor", peak_of_wide_chain),
+    ):
+        row(label, f"{in_new_process(peak):.0f}")

@@ -8,20 +8,27 @@ import sys
 import time
 from collections.abc import Callable
 from multiprocessing.pool import Pool
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
-def worker() -> Pool:
-    """A spawned process would inherit this one's peak memory as its own."""
-    context = multiprocessing.get_context("forkserver")
+def worker(checkout: Path | None = None) -> Pool:
+    """It imports the product from ``checkout``, if one is given, and the benchmarks from here."""
+    context = multiprocessing.get_context("forkserver")  # a spawned one inherits our peak memory
     context.set_forkserver_preload([])
-    return context.Pool(1)
+    return context.Pool(1, _prepare, [checkout])
 
 
-def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
-    with worker() as pool:
+def _prepare(checkout: Path | None) -> None:
+    sys.dont_write_bytecode = False  # an installed package is not compiled on each import
+    if checkout:
+        sys.path.insert(0, str(checkout.absolute()))
+
+
+def in_new_process(function: Callable[..., T], *arguments: Any, checkout: Path | None = None) -> T:
+    with worker(checkout) as pool:
         return pool.apply(function, arguments)
 
 
