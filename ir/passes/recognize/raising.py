@@ -28,7 +28,6 @@ _RULES = (
     *activations.RULES,
     *norms.RULES,
     affine.absorb,
-    softmax.unshift,
     *rotary.RULES,
     *attention.RULES,
     casts.narrow,

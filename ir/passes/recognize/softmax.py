@@ -8,7 +8,7 @@ from ir import ops
 from ir.building.builder import Builder
 from ir.core.combiner import MAX, SUM
 from ir.core.graph import Node, Value
-from ir.passes.patterns import Any, Exp, Log, Match, Max, Pattern, Reduce, either, op
+from ir.passes.patterns import Any, Exp, Log, Match, Max, Pattern, Reduce, either
 from ir.passes.recognize.casts import find, operand
 from ir.passes.recognize.nearby import follows
 from ir.passes.recognize.statistics import beside, reduced_axes, reshaped
@@ -26,15 +26,14 @@ def _along_one_axis(found: Match) -> bool:
     return len(reduced_axes(found) or ()) == 1
 
 
-_shifted = _less_peak() | logits
-_terms = Exp(_shifted)
+shifted = _less_peak() | logits
+_terms = Exp(shifted)
 _total = Reduce(_terms, combiner=SUM)
 
 SPELLED = either(
     _terms / beside(logits, _total), _terms * beside(logits, 1 / _total), where=_along_one_axis
 )
-_LOG_SPELLED = either(_shifted - beside(logits, Log(reshaped(_total))), where=_along_one_axis)
-_SHIFTED = op((ops.Softmax, ops.LogSoftmax), _less_peak())
+_LOG_SPELLED = either(shifted - beside(logits, Log(reshaped(_total))), where=_along_one_axis)
 
 
 def _raised(
@@ -55,13 +54,4 @@ def log_softmax(b: Builder, node: Node) -> Value | None:
     return _raised(b, node, _LOG_SPELLED, ops.LogSoftmax) if follows(node, ops.Log) else None
 
 
-@rule(ops.Softmax, ops.LogSoftmax)
-def unshift(b: Builder, node: Node) -> Value | None:
-    """The composites subtract the greatest element themselves."""
-    assert isinstance(node.op, ops.Softmax | ops.LogSoftmax)
-    axes = (node.op.axis,)
-    found = find(node, _SHIFTED, lambda found: reduced_axes(found) == axes)
-    return b.emit(node.op, operand(b, node, found[logits])) if found else None
-
-
-RULES = (softmax, log_softmax, unshift)
+RULES = (softmax, log_softmax)

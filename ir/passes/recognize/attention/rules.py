@@ -61,6 +61,8 @@ def _attended(
 
 
 def _raised(b: Builder, way: Way, weights: Value, values: Value) -> Value | None:
+    if way.product.inputs[1].constant is not None:  # a linear layer, whose weight would be copied
+        return None
     (query, query_scale), (keys, key_scale) = (unscaled(b, x) for x in way.product.inputs)
     first, dtype = _first_shape(b, way), _common_dtype(way, query, keys, values)
     if (

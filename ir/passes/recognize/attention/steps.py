@@ -69,8 +69,10 @@ class Way(NamedTuple):
 
 
 def _along_keys(found: Match) -> bool:
-    axes = reduced_axes(found) or [n.op.axis for n in found.nodes if isinstance(n.op, ops.Softmax)]
-    return list(axes) == [found[before].rank - 1]
+    last = found[before].rank - 1
+    axes = [node.op.axis for node in found.nodes if isinstance(node.op, ops.Softmax)]
+    reduces = any(isinstance(node.op, ops.Reduce) for node in found.nodes)
+    return set(axes) <= {last} and (not reduces or reduced_axes(found) == (last,))
 
 
 before = softmax.logits
@@ -89,7 +91,7 @@ _TO_SCORES: Mapping[Kind, Pattern] = {
     Kind.FLOOR: Max(before, fill),
 }
 _TO_WEIGHTS: Mapping[Kind, Pattern] = {
-    Kind.SOFTMAX: either(Softmax(before), softmax.SPELLED, where=_along_keys),
+    Kind.SOFTMAX: either(Softmax(softmax.shifted), softmax.SPELLED, where=_along_keys),
     Kind.RESHAPE: Reshape(before),
     Kind.ZERO_NAN: either(
         Select(Not(Eq(before, before)), _zero, before), Select(Eq(before, before), before, _zero)
