@@ -73,6 +73,8 @@ class Rewriter:
         """Emit a graph's nodes into ``b``, on new arguments, and return its outputs there."""
         assert isinstance(b, Builder)
         shows_copies = any(isinstance(rule, Rule) for rule in self.rules)
+        if shows_copies:  # a pattern must meet a captured value as one value, wherever it is read
+            arguments = list(map(b._local, arguments))
         new = Counterparts(graph, arguments, self._outer, shows_copies)
         inner, outer_origin = evolve(self, outer=new), b.origin
         try:
