@@ -7,7 +7,8 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,23 +18,36 @@ from benchmarks.workers import in_new_process
 from ir.core import dims
 
 
-def _cpu_seconds(action: Callable[[], object]) -> float:
-    gc.collect()
-    start = time.process_time()
-    action()
-    return time.process_time() - start
-
-
-def chain(nodes: int, folder: Path) -> tuple[float, float]:
-    """The best seconds to save and to load a chain in which every other node is a weight."""
+def _chain(nodes: int) -> ir.Graph:
+    """Every other node is a weight."""
     b = ir.Builder()
     x = b.input("x", ir.TensorType(np.float32, [dims.symbol("N"), 32]))
     for layer in range(nodes // 2):
         b.origin = ir.Origin(f"layer{layer}", "Add")
         x = b.add(x, b.constant(np.full(32, layer + 1, np.float32)))
-    graph, path = b.finish({"y": x}), folder / "chain.safetensors"
-    save = min(_cpu_seconds(lambda: ir.save(graph, path)) for _ in range(3))
-    return save, min(_cpu_seconds(lambda: ir.load(path)) for _ in range(3))
+    return b.finish({"y": x})
+
+
+def _cpu_seconds(action: Callable[[], object], calls: int) -> float:
+    gc.collect()
+    start = time.process_time()
+    for _ in range(calls):
+        action()
+    return (time.process_time() - start) / calls
+
+
+def growth(nodes: int, folder: Path) -> Iterator[tuple[str, float, float]]:
+    """The median seconds of a task at a tenth of the size and at the size, timed in turns.
+
+    The small graph is timed ten times over, so that both are as exposed to noise.
+    """
+    graphs = {folder / f"{n}.safetensors": _chain(n) for n in (nodes // 10, nodes)}
+    for task, action in ("Save", lambda path: ir.save(graphs[path], path)), ("Load", ir.load):
+        turns = [
+            [_cpu_seconds(partial(action, p), n) for p, n in zip(graphs, (10, 1), strict=True)]
+            for _ in range(3)
+        ]
+        yield task, *np.median(turns, axis=0)
 
 
 def private_megabytes(folder: Path) -> float:
@@ -64,7 +78,6 @@ def private_megabytes(folder: Path) -> float:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        small, large = (in_new_process(chain, n, Path(scratch)) for n in (4_000, 40_000))
-        for task, few, many in zip(("Save", "Load"), small, large, strict=True):
-            print(f"{task} 40,000 nodes: {many:.2f} s, {many / few:.1f} times as long as 4,000")
+        for task, few, many in growth(20_000, Path(scratch)):
+            print(f"{task} 20,000 nodes: {many:.2f} s, {many / few:.1f} times as long as 2,000")
         print(f"3 GiB: {in_new_process(private_megabytes, Path(scratch)):.0f} MB of private memory")
