@@ -3,10 +3,16 @@
 import argparse
 import os
 import sys
+from functools import partial
 
 from tests.differential.drawing import draw
 from tests.differential.judging import judge
+from tests.differential.paths import PATHS
 from tests.differential.running import Tally, verdicts
+
+
+def _judge_on(names, seed):
+    return judge(seed, {name: PATHS[name] for name in names})
 
 
 def main():
@@ -15,12 +21,12 @@ def main():
     parser.add_argument(
         "--seed", type=int, default=0, help="that of the first graph; they count up"
     )
+    parser.add_argument("--paths", nargs="+", choices=PATHS, default=list(PATHS))
     arguments = parser.parse_args()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the process that does the work
     tally = Tally()
-    for seed, verdict in verdicts(
-        range(arguments.seed, arguments.seed + arguments.graphs), judge, draw
-    ):
+    seeds = range(arguments.seed, arguments.seed + arguments.graphs)
+    for seed, verdict in verdicts(seeds, partial(_judge_on, arguments.paths), draw):
         tally.add(seed, verdict)
         if seed in tally.differences:
             print(f"seed {seed}, {verdict.difference}\n", flush=True)
