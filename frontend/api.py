@@ -1,6 +1,7 @@
 """What the package exports."""
 
 from frontend.backends.jax import to_jax
+from frontend.backends.stablehlo import to_stablehlo
 from frontend.comparison import compare
 from frontend.conversion import convert
 from frontend.export import to_onnx
@@ -19,4 +20,5 @@ __all__ = [
     "convert",
     "to_jax",
     "to_onnx",
+    "to_stablehlo",
 ]

@@ -11,10 +11,10 @@ from typing import Annotated
 import typer
 
 COMMANDS = {
-    "run": "Run a model on the interpreter, and summarise its outputs.",
+    "run": "Run a model on the interpreter or a backend, and summarise its outputs.",
     "show": "Print or draw a model's typed IR.",
     "check": "Say whether a model converts, and what a backend must have to run it.",
-    "convert": "Write a model as clean ONNX or as a stored graph: re-batched or lowered.",
+    "convert": "Write a model as clean ONNX, StableHLO or a stored graph: re-batched or lowered.",
     "compare": "Name the first node at which a backend departs from the interpreter.",
     "conformance": "Run ONNX's backend test suite.",
     "skip-list": "See and change which conformance tests are off.",

@@ -125,4 +125,5 @@ def _to_power_of_two(b: Builder, x: Value, rounds_up: RoundsUp, saturate: bool) 
     if saturate:
         return b.cast(b.max(power, least), _E8M0)
     in_range = b.and_(b.ge(size, least), b.le(size, greatest))
+    in_range = b.and_(in_range, b.gt(size, 0))  # where subnormals are flushed, ``least`` is 0
     return b.cast(b.select(in_range, power, math.nan), _E8M0)

@@ -12,6 +12,7 @@ import numpy as np
 import ir
 from frontend.backends.jax.faults import Faults
 from frontend.backends.jax.program import Program
+from frontend.backends.jax.steering import is_few
 from frontend.backends.jax.tracer import needs_values
 from frontend.onnx_backend import as_backend
 
@@ -27,13 +28,17 @@ class Runner:
             self._weights = self._program.weights(mapped=False)
         self._outputs = list(graph.outputs)
         self._numbers: dict[str, int] = {}
-        self._jitted: Any = jax.jit(self._run)
+        self._static = [name for name in ir.static_inputs(graph) if is_few(graph.inputs[name])]
+        self._jitted: Any = jax.jit(self._run, static_argnums=0)
 
     def __call__(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         with jax.enable_x64(True), jax.default_device(self._device):
             key = np.array([secrets.randbits(32), secrets.randbits(32)], np.uint32)
+            known = {name: np.asarray(feeds[name]) for name in self._static if name in feeds}
+            static = tuple((name, x.shape, x.dtype, x.tobytes()) for name, x in known.items())
+            traced = {name: x for name, x in feeds.items() if name not in known}
             try:
-                outputs, first = (self._jitted or self._run)(self._weights, dict(feeds), key)
+                outputs, first = (self._jitted or self._run)(static, self._weights, traced, key)
             except ir.EvaluationError as error:
                 if not self._jitted or not needs_values(error):
                     raise
@@ -42,8 +47,10 @@ class Runner:
         Faults(self._numbers).throw(first)
         return {name: jax.tree.map(np.array, outputs[name]) for name in self._outputs}
 
-    def _run(self, weights: Any, feeds: Any, key: Any) -> Any:
-        outputs, faults = self._program.run(weights, feeds, key, self._numbers)
+    def _run(self, static: Any, weights: Any, feeds: Any, key: Any) -> Any:
+        """The inputs that decide sizes come as bytes, by which ``jit`` tells them apart."""
+        known = {name: np.ndarray(*parts) for name, *parts in static}
+        outputs, faults = self._program.run(weights, feeds | known, key, self._numbers)
         return outputs, faults.first
 
 

@@ -13,6 +13,7 @@ from frontend.backends.jax import faults
 
 STAND_INS: dict[Any, Any] = {"int64": "int32", "uint64": "uint32", "double": "float"}
 
+_FLOAT = np.dtype(np.float32)
 _WIDE = (np.int64, np.uint64)
 _ADVICE = "turn on jax_enable_x64"
 _GROWING = (
@@ -71,7 +72,7 @@ def _guard(b: ir.Builder, node: ir.Node) -> ir.Value | None:
         return None
     op, result = node.op, b.emit(node.op, *node.inputs)
     count = 2 if isinstance(op, ir.ops.Scatter | ir.ops.PutAlong) else len(node.inputs)
-    floats = [b.cast(x, np.float32) for x in node.inputs[:count]]
+    floats = [b.cast(x, _FLOAT) for x in node.inputs[:count]]
     if isinstance(op, ir.ops.Cast):  # it saturates, and so lands near
         low, high = (-(2.0**31), 2.0**31) if op.dtype == np.int64 else (-0.5, 2.0**32)
         fits = b.and_(b.le(low, floats[0]), b.lt(floats[0], high))
@@ -80,6 +81,6 @@ def _guard(b: ir.Builder, node: ir.Node) -> ir.Value | None:
             rough = b.mul(floats[0], b.pow(2.0, b.min(floats[1], 64.0)))
         else:
             rough = b.emit(op, *floats, *node.inputs[count:])
-        fits = b.lt(b.abs(b.sub(rough, b.cast(result, np.float32))), 2.0**31)
+        fits = b.lt(b.abs(b.sub(rough, b.cast(result, _FLOAT))), 2.0**31)
     b.check(fits, f"a result does not fit 32 bits; {_ADVICE}")
     return result

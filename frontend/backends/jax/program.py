@@ -14,6 +14,7 @@ import ir
 from frontend.backends.jax import faults, narrowing
 from frontend.backends.jax.kernels import KERNELS, TESTS
 from frontend.backends.jax.sizes import concrete
+from frontend.backends.jax.steering import steering_constants, steering_nodes
 from frontend.backends.jax.tracer import JaxTracer
 
 
@@ -28,26 +29,30 @@ class Program:
             callback = not any(faults.shows_faults(x.dtype) for x in graph.outputs.values())
         self._graph, self._callback = graph, callback
         self._tests = {name: test for name, test in TESTS.items() if name not in without}
+        self._tracer = JaxTracer()
         self._executors: dict[bool, ir.Executor] = {}
 
     @property
     def executor(self) -> ir.Executor:
         """The one for the present ``jax_enable_x64``."""
         if (is_wide := jax.config.jax_enable_x64) not in self._executors:
-            self._executors[is_wide] = ir.Executor(
+            self._executors[is_wide] = executor = ir.Executor(
                 self._graph if is_wide else narrowing.guarded(self._graph),
                 KERNELS,
                 upload=np.asarray,  # what is known stays so under jit
                 download=lambda x: np.asarray(concrete(x)),
                 widen=False,
                 target=ir.Target(self._tests, {} if is_wide else narrowing.STAND_INS),
-                tracer=JaxTracer(),
+                tracer=self._tracer,
             )
+            self._tracer.steering |= steering_nodes(executor.graph)
         return self._executors[is_wide]
 
     def weights(self, mapped: bool) -> dict[str, Any]:
         fixed = {x.name for node in self._graph.walk() for x in node.outputs if _is_setting(x)}
-        arrays = {name: x for name, x in self.executor.weights.items() if name not in fixed}
+        executor = self.executor
+        fixed |= {x.name for x in steering_constants(executor.graph, self._tracer.steering)}
+        arrays = {name: x for name, x in executor.weights.items() if name not in fixed}
         return arrays if mapped else {name: jax.device_put(x) for name, x in arrays.items()}
 
     def function(self) -> Callable[..., dict[str, Any]]:
@@ -101,7 +106,7 @@ def _is_setting(value: ir.Value) -> bool:
 def _require_dtypes(graph: ir.Graph) -> None:
     for node in graph.walk():
         for value in node.outputs:
-            if value.dtype.hasobject or value.dtype.name.startswith("float6"):
+            if value.dtype.hasobject or value.dtype.name.startswith("float6_"):
                 place = node.place if node.origin else repr(value.name)
                 lacked = "strings" if value.dtype.hasobject else value.dtype.name
                 raise ir.TransformError(f"{place}: JAX has no arrays of {lacked}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,10 @@ _NEEDS_A_VALUE = (
 
 
 class JaxTracer(ir.Tracer):
+    def __init__(self) -> None:
+        self.steering: set[ir.Node] = set()
+        """The nodes that run at once, even under ``jit``, if their operands are known."""
+
     def is_traced(self, tensor: Any) -> bool:
         return is_traced(tensor)
 
@@ -48,7 +53,8 @@ class JaxTracer(ir.Tracer):
     def perform(self, node: ir.Node, step: Callable[[], Sequence[Any]]) -> Sequence[Any]:
         faults.current().place = node.place
         try:
-            return step()
+            with jax.ensure_compile_time_eval() if node in self.steering else nullcontext():
+                return step()
         except _NEEDS_A_VALUE as error:
             is_loop = isinstance(node.op, ir.ops.While)
             what = "the loop changes a shape, and its trips depend" if is_loop else "a size depends"

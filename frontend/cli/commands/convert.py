@@ -12,6 +12,7 @@ from typing import Annotated, TypeAlias
 import typer
 
 import ir
+from frontend.backends import require_extra, stablehlo
 from frontend.cli.destinations import check_destination
 from frontend.cli.feeds import FeedOptions
 from frontend.cli.open_sizes import convert_truly_open, say_constraints
@@ -33,7 +34,8 @@ def convert(
     out: Annotated[
         Path,
         typer.Argument(
-            metavar="OUT", help="The ONNX file to write, or a .safetensors stored graph."
+            metavar="OUT",
+            help="The ONNX file to write, a .safetensors stored graph or .mlir StableHLO.",
         ),
     ],
     feeding: FeedOptions,
@@ -74,6 +76,10 @@ def convert(
             raise UsageError(f"{flags} {needed}")
     if opset is not None and _names_stored(out):
         raise UsageError(f"--opset is for ONNX, and {out} names a stored graph")
+    if is_stablehlo := out.suffix.lower() == stablehlo.SUFFIX:
+        if verify or opset is not None:
+            raise UsageError(f"{out} names StableHLO, which takes neither --verify nor --opset")
+        require_extra("jax")
     settings = list(map(_parse_setting, set_dim or ()))
     backend = read_target(target) if target else None
     described = [(target, "is the target")] if target else []
@@ -91,7 +97,13 @@ def convert(
         graph = ir.legalize(graph, backend)
 
     check = partial(verify_file, source, resizings, feeding, tolerance) if verify else None
-    written = _store(graph, out, check) if _names_stored(out) else _export(graph, out, check, opset)
+    if is_stablehlo:
+        stablehlo.to_stablehlo(graph, out)
+        written = f"{out}: StableHLO"
+    elif _names_stored(out):
+        written = _store(graph, out, check)
+    else:
+        written = _export(graph, out, check, opset)
     ports = [("input", graph.inputs), ("output", graph.outputs)]
     rows = ((kind, quoted(n), x.type) for kind, values in ports for n, x in values.items())
     say_table(("", "name", "type"), rows)

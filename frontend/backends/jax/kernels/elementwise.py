@@ -14,13 +14,19 @@ from jax import lax
 
 from frontend.backends.jax.faults import require
 
+_E8M0 = np.dtype(ml_dtypes.float8_e8m0fnu)
+
 
 def is_float(x: Any) -> bool:
     return bool(jnp.issubdtype(x.dtype, jnp.floating))
 
 
 def _div(x: Any, y: Any) -> Any:
-    return jnp.divide(x, y) if is_float(x) else lax.div(*_with_divisor(x, y))
+    if not is_float(x):
+        return lax.div(*_with_divisor(x, y))
+    # XLA would multiply by the reciprocal of a divisor that repeats: floor(41 / 41) would be 0.
+    x, y = jnp.broadcast_arrays(x, y)
+    return lax.div(x, lax.optimization_barrier(y))
 
 
 def _rem(x: Any, y: Any) -> Any:
@@ -51,7 +57,20 @@ def _cast(x: Any, dtype: np.dtype[Any]) -> Any:
             limits = ml_dtypes.iinfo(dtype)
             x = jnp.where((x > limits.min - 1) & (x < limits.max + 1), x, 0)
         x = x.astype(np.int8)
+    elif jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize < 4 and x.dtype == np.float64:
+        x = _odd_float32(x)
+    if dtype == _E8M0:  # its least value is subnormal in float32, and so may have become 0
+        return jnp.where(x == 0, np.zeros((), np.uint8).view(dtype), x.astype(dtype))
     return x.astype(dtype)
+
+
+def _odd_float32(x: Any) -> Any:
+    """Where float32 is inexact its last bit is set, so that narrowing it does not round twice."""
+    near = x.astype(np.float32)
+    fixed = lax.stop_gradient(near)
+    bits = lax.bitcast_convert_type(fixed, np.int32) - (abs(fixed) > abs(x))
+    odd = lax.bitcast_convert_type(bits | 1, np.float32)
+    return jnp.where((fixed == x) | ~jnp.isfinite(fixed) | (fixed == 0), near, near + (odd - fixed))
 
 
 def _is_sub_byte(dtype: np.dtype[Any]) -> bool:

@@ -88,7 +88,7 @@ def _scatter(x: Any, updates: Any, *indices: Any, combiner: str | None) -> Any:
         targets = targets * length + position
     if 0 in x.shape:
         return x
-    rows = jnp.reshape(x, (math.prod(leading), *rest))
+    rows = jnp.asarray(x).reshape(math.prod(leading), *rest)
     targets, updates = jnp.reshape(targets, count), jnp.reshape(updates, (count, *rest))
     if combiner is None and count != 1:
         # XLA does not say which of two writes wins, so each carries the last one's value.

@@ -1,0 +1,56 @@
+"""The values that decide sizes and control flow. ``jit`` would trace even those that are known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import ir
+
+_FEW = 64
+
+
+def steering_nodes(graph: ir.Graph) -> set[ir.Node]:
+    """The nodes whose results lead to a size, a condition or a position."""
+    wanted, found = set[ir.Value](), set[ir.Node]()
+    for node in reversed(graph.nodes):
+        for subgraph in node.op.subgraphs:
+            found |= steering_nodes(subgraph)
+        if not wanted.isdisjoint(node.outputs) and not node.op.subgraphs:
+            found.add(node)
+            wanted.update(_read(node))
+        wanted.update(_steering_operands(node))
+    return found
+
+
+def steering_constants(graph: ir.Graph, steering: set[ir.Node]) -> set[ir.Value]:
+    """The constants that steer together with shapes alone, such as the factor of an upsampling."""
+    known, found = set[ir.Value](), set[ir.Value]()
+    for node in graph.walk():
+        if node in steering and node.op.name != "input" and known.issuperset(_read(node)):
+            known.update(node.outputs)
+            if any(x.constant is None for x in node.inputs):
+                found.update(x for x in node.inputs if x.constant is not None)
+    return found
+
+
+def is_few(value: ir.Value) -> bool:
+    count = value.type.static_size if isinstance(value.type, ir.TensorType) else None
+    return count is not None and count <= _FEW
+
+
+def _read(node: ir.Node) -> Sequence[ir.Value]:
+    """The operands of which more than the shape matters."""
+    if isinstance(node.op, ir.ops.Sizes):
+        return [node.inputs[source.operand] for source in node.op.sources if not source.is_axis]
+    return () if isinstance(node.op, ir.ops.ShapeOf) else node.inputs
+
+
+def _steering_operands(node: ir.Node) -> Iterator[ir.Value]:
+    op = node.op
+    yield from (node.inputs[position] for position in op.size_operands)
+    if op.subgraphs:
+        yield from (x for x in node.inputs if is_few(x) and x.dtype.kind in "biu")
+    elif isinstance(op, ir.ops.SequenceAt | ir.ops.SequenceInsert | ir.ops.SequenceErase):
+        yield node.inputs[-1]
+    elif isinstance(op, ir.ops.Nonzero):
+        yield node.inputs[0]
