@@ -69,7 +69,10 @@ def _is_a_sixth(alpha: float) -> bool:
     return math.isclose(alpha, 1 / 6, rel_tol=_DIGITS)
 
 
-_GELU = _gated_by_odd(Erf(x * _about(math.sqrt(0.5))))
+_GELU = either(
+    _gated_by_odd(Erf(x * _about(math.sqrt(0.5)))),
+    x * (1 - Erf(x * _about(-math.sqrt(0.5)))) / 2,  # by erfc
+)
 _TANH_GELU = either(
     _gated_by_odd(Tanh(_cubic(1))), x * Sigmoid(_cubic(2)), x / (1 + Exp(_cubic(-2)))
 )

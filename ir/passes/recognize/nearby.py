@@ -6,6 +6,9 @@ from ir import ops
 from ir.core.graph import Node
 from ir.core.op import Op
 
+FARTHEST = 8
+"""How many casts, scalings and moves a rule looks behind, so that none recurses far."""
+
 _ARITHMETIC = (ops.Mul, ops.Div, ops.Add, ops.Sub, ops.Neg, ops.Cast, ops.Reshape, ops.Broadcast)
 
 

@@ -12,6 +12,7 @@ from ir.core.graph import Node, Value
 from ir.ops.quantization import BYTES
 from ir.ops.windows import per_channel
 from ir.passes.recognize.constants import is_all
+from ir.passes.recognize.nearby import FARTHEST
 from ir.passes.rewriter import rule
 
 _MOST_TERMS = (2**31 - 1) // 255**2
@@ -25,19 +26,21 @@ class _Quantized(NamedTuple):
     axis: int | None
 
 
-def _quantized(b: Builder, x: Value) -> _Quantized | None:
+def _quantized(b: Builder, x: Value, steps: int = FARTHEST) -> _Quantized | None:
     """The bytes that ``x`` stands for, moved as it has been since it was dequantized."""
     node = x.producer
-    match node.op:
+    match node.op if steps else None:
         case ops.Dequantize(axis=axis, block=None) if node.inputs[0].dtype in BYTES:
             elements, scale, zero = node.inputs
             if axis is not None and scale.shape == (1,):
                 scale, zero, axis = b.reshape(scale, []), b.reshape(zero, []), None
             return _Quantized(elements, b.cast(scale, FLOAT32), zero, axis)
-        case ops.Transpose(order=order) if inner := _quantized(b, node.inputs[0]):
+        case ops.Transpose(order=order) if inner := _quantized(b, node.inputs[0], steps - 1):
             axis = None if inner.axis is None else order.index(inner.axis)
             return inner._replace(elements=b.transpose(inner.elements, order), axis=axis)
-        case ops.Reshape() if (inner := _quantized(b, node.inputs[0])) and inner.axis is None:
+        case ops.Reshape() if (
+            inner := _quantized(b, node.inputs[0], steps - 1)
+        ) and inner.axis is None:
             return inner._replace(elements=b.reshape(inner.elements, node.inputs[1]))
     return None
 

@@ -45,17 +45,17 @@ def recognize(graph: Graph, target: Target | None = None) -> Graph:
 
 
 def _guarded(rule: Rule, target: Target | None) -> Rule:
-    """The rule, for floats of known rank, where it keeps the type and the target has its op."""
+    """The rule, for floats of known rank, if it keeps the type and the target has its op."""
 
     def function(b: Builder, node: Node) -> Value | None:
         old = node.outputs[0].type
-        if not isinstance(old, TensorType) or old.dtype not in FLOATS or old.shape is None:
+        if not isinstance(old, TensorType) or old.dtype not in FLOATS or 0 in (old.shape or ()):
             return None
         try:
-            new = rule(b, node)
+            shape, new = node.outputs[0].shape, rule(b, node)
         except UnknownRankError:
             return None
-        if not isinstance(new, Value) or not b.same_shape(new.type.shape, old.shape):
+        if not isinstance(new, Value) or not b.same_shape(new.type.shape, shape):
             return None
         return b.cast(new, old.dtype) if target is None or _has(target, new.producer) else None
 

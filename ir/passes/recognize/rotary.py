@@ -137,10 +137,11 @@ def by_parts(b: Builder, node: Node) -> Value | None:
     size = node.inputs[0].shape[node.op.axis]
     y = b.reshape(y, replaced(result.shape, node.op.axis, 2 * size))
     y = b.concat([y, *node.inputs[2:]], node.op.axis)
-    return whole if len(node.inputs) > 2 and (whole := _with_the_rest(b, y.producer)) else y
+    return whole if isinstance(whole := with_the_rest(b, y.producer), Value) else y
 
 
-def _with_the_rest(b: Builder, node: Node) -> Value | None:
+@rule(ops.Concat)
+def with_the_rest(b: Builder, node: Node) -> Value | None:
     """The features that are not rotated, joined on again."""
     assert isinstance(node.op, ops.Concat)
     rotated = node.inputs[0]
@@ -192,4 +193,4 @@ def _from_heads(b: Builder, value: Value, heads: int, rank: int) -> Value:
     return b.reshape(moved, moved.shape[4 - rank :])
 
 
-RULES = (by_swapping, by_parts, rule(ops.Concat)(_with_the_rest))
+RULES = (by_swapping, by_parts, with_the_rest)

@@ -13,17 +13,20 @@ from ir.ops.rules import replaced, with_rank
 from ir.passes.patterns import Any, Div, Mul, match
 from ir.passes.recognize.casts import unwidened
 from ir.passes.recognize.constants import number_in
+from ir.passes.recognize.nearby import FARTHEST
 
 _scaled = Any()
 _factor = Any(lambda value: 0 < (number_in(value) or 0) < np.inf)
 _SCALED = Mul(_scaled, _factor) | Div(_scaled, _factor)
 
 
-def unscaled(b: Builder, x: Value) -> tuple[Value, float]:
+def unscaled(b: Builder, x: Value, steps: int = FARTHEST) -> tuple[Value, float]:
     """A value and a number whose product is ``x``."""
+    if not steps:
+        return x, 1
     node = unwidened(x).producer
     if isinstance(node.op, ops.Reshape | ops.Transpose):
-        inner, factor = unscaled(b, node.inputs[0])
+        inner, factor = unscaled(b, node.inputs[0], steps - 1)
         return (
             (x, 1)
             if inner is node.inputs[0]
@@ -33,24 +36,27 @@ def unscaled(b: Builder, x: Value) -> tuple[Value, float]:
     if not found or found[_scaled].shape != x.shape:
         return x, 1
     number = number_in(found[_factor]) or 1
-    inner, factor = unscaled(b, found[_scaled])
+    inner, factor = unscaled(b, found[_scaled], steps - 1)
     return inner, factor * number if isinstance(node.op, ops.Mul) else factor / number
 
 
-def transposed(b: Builder, x: Value) -> Value:
-    """Swap the last two axes, ahead of a reshape of the others, to cancel an earlier swap."""
-    node = x.producer
-    if isinstance(node.op, ops.Reshape) and node.inputs[0].shape[-2:] == x.shape[-2:]:
-        return b.reshape(transposed(b, node.inputs[0]), [*x.shape[:-2], *x.shape[:-3:-1]])
-    if isinstance(node.op, ops.Broadcast) and node.inputs[0].shape[-2:] == x.shape[-2:]:
-        return b.broadcast(transposed(b, node.inputs[0]), [*x.shape[:-2], *x.shape[:-3:-1]])
+def transposed(b: Builder, x: Value, steps: int = FARTHEST) -> Value:
+    """Swap the last two axes, ahead of what changes only the others, to cancel an earlier swap."""
+    op, sources = x.producer.op, x.producer.inputs
+    if (
+        steps
+        and isinstance(op, ops.Reshape | ops.Broadcast)
+        and sources[0].shape[-2:] == x.shape[-2:]
+    ):
+        sizes = b.vector([*x.shape[:-2], x.shape[-1], x.shape[-2]])
+        return b.emit(op, transposed(b, sources[0], steps - 1), sizes)
     return b.move_axis(x, -1, -2)
 
 
 def in_heads(b: Builder, x: Value, stack: Shape, batch: dims.Size, heads: dims.Size) -> list[Value]:
     """Keys or values, which a matmul broadcasts to ``stack``, with as few heads as can be, first.
 
-    The list is empty if a matrix of the stack would serve parts of two heads.
+    The list is empty if the stack's sizes are not known to fit the heads.
     """
     own, matrix = with_rank(x.shape, len(stack) + 2)[:-2], x.shape[-2:]
     shared = len(stack)
@@ -69,15 +75,15 @@ def in_heads(b: Builder, x: Value, stack: Shape, batch: dims.Size, heads: dims.S
     return forms
 
 
-def unrepeated(b: Builder, x: Value, axis: int) -> Value:
+def unrepeated(b: Builder, x: Value, axis: int, steps: int = FARTHEST) -> Value:
     """``x`` with one of each run of copies along the axis."""
     node, size = x.producer, x.shape[axis]
-    match node.op:
+    match node.op if steps else None:
         case ops.Transpose(order=order):
-            return b.transpose(unrepeated(b, node.inputs[0], order[axis]), order)
+            return b.transpose(unrepeated(b, node.inputs[0], order[axis], steps - 1), order)
         case ops.Cast(dtype=dtype):
-            return b.cast(unrepeated(b, node.inputs[0], axis), dtype)
-        case ops.Take() if node.op.axis == axis and node.inputs[0].rank == x.rank:
+            return b.cast(unrepeated(b, node.inputs[0], axis, steps - 1), dtype)
+        case ops.Take(axis=along) if along == axis and node.inputs[0].rank == x.rank:
             source, indices = node.inputs[0], node.inputs[1].constant
             count = source.shape[axis]
             if indices is not None and isinstance(count, int) and count:

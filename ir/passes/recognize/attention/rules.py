@@ -67,6 +67,7 @@ def _raised(b: Builder, way: Way, weights: Value, values: Value) -> Value | None
     first, dtype = _first_shape(b, way), _common_dtype(way, query, keys, values)
     if (
         first is None
+        or 0 in first
         or dtype is None
         or not broadcasts_to(b, values.shape[:-2], weights.shape[:-2])
     ):
@@ -114,7 +115,7 @@ def _common_dtype(way: Way, *operands: Value) -> DType | None:
     read = [step.found[part] for step in way.steps for part in (other, fill) if part in step.found]
     scales = [s.found[other] for s in way.steps if s.kind in (Kind.MULTIPLY, Kind.DIVIDE)]
     tensors = [x for x in read if x.dtype in FLOATS and (x not in scales or number_in(x) is None)]
-    dtypes = {unwidened(x).dtype for x in (*operands, *tensors)}
+    dtypes = {x.dtype for x in (*map(unwidened, operands), *tensors)}
     return next((wide for wide in dtypes if all(holds(wide, dtype) for dtype in dtypes)), None)
 
 

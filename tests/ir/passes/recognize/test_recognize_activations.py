@@ -42,6 +42,7 @@ SPELLINGS = [
     (Gelu(), lambda b, x: b.mul(b.mul(x, erf_gate(b, x)), 0.5)),
     (Gelu(), lambda b, x: b.mul(x, b.add(b.mul(b.erf(b.mul(x, 0.707107)), 0.5), 0.5))),
     (Gelu(), lambda b, x: b.add(h := b.div(x, 2), b.mul(h, b.erf(b.div(x, 2**0.5))))),
+    (Gelu(), lambda b, x: b.mul(b.div(x, 2), b.sub(1, b.erf(b.div(b.neg(x), 2**0.5))))),
     (Gelu(True), lambda b, x: tanh_gelu(b, x, cubic(b, x))),
     (
         Gelu(True),

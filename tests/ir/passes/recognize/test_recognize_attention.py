@@ -4,6 +4,7 @@ import pytest
 import ir
 from ir.core.combiner import MAX, SUM
 from ir.ops import Attention, Einsum, Softmax
+from tests.support import assert_close
 from tests.support.recognizing import counts, graph_of, normal, raised
 
 Q, K, V = (normal(2, 4, 3, 3, seed=seed) for seed in range(3))
@@ -208,3 +209,38 @@ def test_random_steps_on_random_layouts_keep_their_values(seed):
     for _ in range(12):
         found += counts(raised(function, np.ones((), np.float32), tolerance=2e-3))["attention"]
     assert found >= 6
+
+
+def test_narrow_masks_that_are_summed_in_float32_do_not_overflow():
+    def function(b, q, k, v, mask):
+        q, k, v, mask = map(b.widen, (q, k, v, mask))
+        return attend(b, b.add(b.add(scores(b, q, k), mask), mask), v)
+
+    feeds = (x.astype("float16") for x in (Q, K, V, np.where(SEEN, 0, -65504)))
+    the_attention(raised(function, *feeds, tolerance=2e-2))
+
+
+@pytest.mark.parametrize("sizes", [(0, 2, 3), (1, 0, 3), (2, 1, 0), (1, 1, 1)])
+def test_open_sizes_may_be_zero_or_one(sizes):
+    b = ir.Builder()
+    q, k = (b.input(name, ir.TensorType(np.float32, ("N", 4, name.upper(), 3))) for name in "qk")
+    mask = b.input("mask", ir.TensorType(np.float32, ("N", 1, 1, "K")))
+    graph = b.finish({"y": attend(b, b.add(scores(b, q, k), mask), k)})
+    n, queries, keys = sizes
+    feeds = {
+        "q": normal(n, 4, queries, 3),
+        "k": normal(n, 4, keys, 3),
+        "mask": normal(n, 1, 1, keys),
+    }
+    the_attention(result := ir.recognize(graph))
+    assert not result.constraints
+    assert_close(ir.run(result, feeds), ir.run(graph, feeds), atol=1e-6)
+
+
+def test_a_long_chain_of_scalings_is_not_followed_to_its_start():
+    def function(b, q, k, v):
+        for _ in range(1200):
+            q = b.mul(q, 1)
+        return attend(b, scores(b, q, k), v)
+
+    the_attention(ir.recognize(graph_of(function, Q, K, V)))

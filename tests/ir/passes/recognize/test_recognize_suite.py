@@ -7,7 +7,10 @@ from tests.support.recognizing import Recognized
 
 def test_the_function_bodies_pass_as_before():
     suite = Suite(Recognized)
-    sample = sorted(name for name in suite.select(kinds=["node"]) if "expanded" in name)[::6]
-    results = list(run_suite(suite, SkipList.read(built_in_path()), sample))
-    assert [(r.name, r.reason) for r in results if r.outcome is Outcome.FAILED] == []
-    assert sum(result.outcome is Outcome.PASSED for result in results) > 0.9 * len(sample)
+    skip_list = SkipList.read(built_in_path())
+    bodies = {name for name in suite.select(kinds=["node"]) if "expanded" in name}
+    results = list(
+        run_suite(suite, skip_list, sorted(bodies - skip_list.assign(bodies).keys())[::6])
+    )
+    assert len(results) > 50
+    assert [(r.name, r.reason) for r in results if r.outcome is not Outcome.PASSED] == []
