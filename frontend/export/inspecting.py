@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ir import Op, Value
 from ir.building.following import stated_formulas
-from ir.core import dims
 from ir.core.dims import Size
 from ir.core.dtypes import Array
 from ir.ops import Broadcast, Input, Reshape
@@ -50,7 +49,3 @@ def formulas_of(value: Value) -> list[Size] | None:
     """The elements of an integer tensor that is a constant or holds formulas."""
     formulas = stated_formulas(value)
     return None if formulas is None else list(formulas.ravel())
-
-
-def at_least(size: Size, least: int) -> bool:
-    return dims.at_most(least, size).decide() is True

@@ -7,11 +7,11 @@ from typing import NamedTuple, cast
 
 from onnx import ModelProto, defs, helper
 
+from frontend.export.emitter import DOMAIN_OPSETS
 from frontend.export.lowering import in_operators
 from frontend.export.operators import operator_of
 from frontend.export.protos import Encoder
 from frontend.export.table import Refusal
-from frontend.export.writer import DOMAIN_OPSETS
 from ir import Graph, Node, TensorType, TransformError
 from ir.core.dtypes import FLOAT16, FLOATS, Array
 from ir.core.errors import Hint, Option
@@ -25,7 +25,7 @@ from ir.ops.random import RandomUniform
 from ir.ops.sampling.regions import RoiAlign, RoiPool
 from opsets.engine.constraints import constraint_properties
 
-OLDEST_OPSET = 13
+OLDEST_OPSET = 11
 DEFAULT_OPSET = 21
 _STOP_AT_DEFAULT = (RandomUniform, RoiAlign, RoiPool)
 """onnxruntime has no kernels for the later versions of their operators."""

@@ -9,7 +9,7 @@ import numpy as np
 from frontend.export.inspecting import made_by
 from frontend.export.writer import Writer
 from ir import Value
-from ir.core.dtypes import INT64, STRING
+from ir.core.dtypes import BOOL, INT64, STRING
 from ir.ops import Reshape
 
 LAST = 2**63 - 1
@@ -46,6 +46,8 @@ def as_vector(w: Writer, x: Value) -> Value:
     x, *_ = made_by(x, Reshape) or [x]
     if x.constant is not None:
         return w.constant(x.constant.reshape(-1))
+    if x.type.shape == ():
+        return w("Unsqueeze", x, axes=[0])
     return x if len(x.type.shape or ()) == 1 else w("Reshape", x, [-1])
 
 
@@ -54,7 +56,7 @@ def reshaped(w: Writer, x: Value, sizes: Value) -> Value:
     if w.opset >= 14:
         return w("Reshape", x, sizes, allowzero=1)
     # Here a 0 copies the operand's size, so first give the operand a 0 in each such place.
-    emptied = joined(w, [w("Min", sizes, 1), 1])
+    emptied = joined(w, [w.cast(w.cast(sizes, BOOL), INT64), 1])
     return w("Reshape", w("Expand", w("Reshape", x, [-1]), emptied), sizes)
 
 

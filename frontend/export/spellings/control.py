@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial, reduce
 
-from frontend.export.inspecting import at_least, made_by
+from frontend.export.inspecting import made_by
 from frontend.export.operators import source
 from frontend.export.spellings.common import joined, length, reshaped, taken
 from frontend.export.spellings.sizes import guard
@@ -103,7 +103,7 @@ def _trip_count(w: Writer, scanned: Value) -> Value:
 def _shaped_without_trips(w: Writer, stack: Value, item_shape: Value) -> Value:
     """A runtime that has made no trip knows only those sizes of an item that are numbers."""
     shape = stack.type.shape
-    if shape is None or item_shape.constant is not None or at_least(shape[0], 1):
+    if shape is None or item_shape.constant is not None or w.sizes.at_least(shape[0], 1):
         return stack
     stack.type = TensorType(stack.dtype, None)
     found = w("Shape", stack, to=INT64)

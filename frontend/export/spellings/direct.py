@@ -11,8 +11,8 @@ from frontend.export.writer import Writer
 from ir import Op, Value, ops
 
 _NAMESAKES = """Abs Acos Acosh Asin Asinh Atan Atanh Concat Cos Cosh Det Elu Erf Exp Expm1 Floor
-    HardSigmoid HardSwish LeakyRelu Log Log1p LogCumSumExp LogSoftmax Max Min Mul Pow Relu Round
-    Sigmoid Sin Sinh Softmax Softplus Sqrt StringConcat Sub Swish Tan Tanh"""
+    HardSigmoid HardSwish LeakyRelu Log Log1p LogCumSumExp Max Min Mul Pow Relu Round
+    Sigmoid Sin Sinh Softplus Sqrt StringConcat Sub Swish Tan Tanh"""
 OPERATORS: dict[type[Op], str] = {getattr(ops, name): name for name in _NAMESAKES.split()} | {
     ops.BatchNorm: "BatchNormalization",
     ops.Broadcast: "Expand",

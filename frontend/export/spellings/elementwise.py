@@ -72,7 +72,11 @@ def compare(w: Writer, op: Op, x: Value, y: Value) -> Value:
 
 @spells(ops.Le)
 def less_or_equal(w: Writer, op: Op, x: Value, y: Value) -> Value:
-    return dropout_mask(w, x, y) or w("LessOrEqual", x, y, to=BOOL)
+    if w.opset >= 12:
+        return dropout_mask(w, x, y) or w("LessOrEqual", x, y, to=BOOL)
+    if x.dtype in FLOATS:  # NaN is neither greater nor at most
+        return w("Or", w("Less", x, y, to=BOOL), w("Equal", x, y, to=BOOL))
+    return w("Not", w("Greater", x, y, to=BOOL))
 
 
 @spells(Cast)

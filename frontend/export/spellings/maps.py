@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from frontend.export.emitter import ML
 from frontend.export.inspecting import made_by
 from frontend.export.table import need, spells
-from frontend.export.writer import ML, Writer
+from frontend.export.writer import Writer
 from ir import Op, Value, ops
 from ir.core.dtypes import FLOAT32, INT64, STRING, Array
 

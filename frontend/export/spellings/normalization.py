@@ -1,4 +1,4 @@
-"""Layer, instance, RMS and batch normalization."""
+"""Layer, instance and RMS normalization, and softmax."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from frontend.export.spellings.common import as_vector, shape_of
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
 from ir import Value
-from ir.ops import Normalize, RmsNorm
+from ir.ops import LogSoftmax, Normalize, RmsNorm, Softmax
 from ir.ops.rules import with_rank
 
 
@@ -29,3 +29,17 @@ def normalize(w: Writer, op: Normalize | RmsNorm, x: Value, scale: Value, *bias:
     y = w(operator, x, ones, axis=op.axis, epsilon=epsilon)
     y = y if is_all(scale, 1) else w("Mul", y, scale)
     return w("Add", y, *shifts) if shifts else y
+
+
+@spells(Softmax, LogSoftmax)
+def softmax(w: Writer, op: Softmax | LogSoftmax, x: Value) -> Value:
+    """Before opset 13 it spans all the axes from ``axis`` on, so the axis must come last."""
+    operator = type(op).__name__
+    if w.opset >= 13 or op.axis == -1:
+        return w(operator, x, axis=op.axis)
+    need(x.type.shape is not None, "the rank of its operand is not known")
+    if set(x.shape[op.axis + 1 :]) <= {1}:
+        return w(operator, x, axis=op.axis)
+    swap = list(range(x.rank))
+    swap[op.axis], swap[-1] = swap[-1], swap[op.axis]
+    return w("Transpose", w(operator, w("Transpose", x, perm=swap), axis=x.rank - 1), perm=swap)

@@ -52,7 +52,9 @@ def resize(
         attributes["exclude_outside"] = int(op.exclude_outside) or None
     if isinstance(op.filter, ops.Cubic):
         attributes["cubic_coeff_a"] = float(op.filter.slope)
-    return w("Resize", x, None, *_resize_target(w, op, x, sizes, scales), **attributes)
+    factors, shape = _resize_target(w, op, x, sizes, scales)
+    blank = w.constant([], FLOAT32) if w.opset < 13 else None  # no input could be left out yet
+    return w("Resize", x, blank, factors or blank, shape, **attributes)
 
 
 def _resize_target(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from frontend.export.emitter import MICROSOFT
 from frontend.export.spellings.common import as_vector, joined, reshaped, shape_of
 from frontend.export.table import need, spells
-from frontend.export.writer import MICROSOFT, Writer
+from frontend.export.writer import Writer
 from ir import Op, Value, ops
 from ir.core.dtypes import BOOL, INT64, STRING
 

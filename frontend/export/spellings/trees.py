@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from frontend.export.emitter import ML
 from frontend.export.table import need, spells
-from frontend.export.writer import ML, Writer
+from frontend.export.writer import Writer
 from ir import Value
 from ir.core.combiner import SUM
 from ir.core.dtypes import FLOAT32
