@@ -24,6 +24,11 @@ from ir.passes.constraints import why_narrow
 
 __all__ = ["Resizing", "verify_file"]
 
+_OTHER_SAMPLES = flag_hint(
+    "Give it others with {} or {}. If it holds for one batch size only, re-batch it with {}.",
+    *("input", "dim", "set_dim"),
+)
+
 
 def verify_file(
     source: ModelOptions,
@@ -43,7 +48,8 @@ def verify_file(
     try:
         for trial in plan_trials(written, source, feeding, resizings):
             verdict.expect(trial, run_original, is_asked=bool(feeding.inputs or feeding.dim))
-        for runtime in runtimes_for(written, path, tolerance):
+        runs = [trial.feeds for trial, _ in verdict.cases]
+        for runtime in runtimes_for(written, path, runs, tolerance):
             verdict.judge(runtime)
     except UnusableError as error:
         verdict.gaps.append(str(error))
@@ -71,14 +77,14 @@ class _Verdict:
         except (ir.InputError, ir.EvaluationError) as error:
             message = f"the original fails on the samples{_at(trial)}: {error.message}"
             if not (is_asked and self.cases):
-                hint = flag_hint("Give it others with {} or {}.", "input", "dim")
-                raise MismatchError(message, hint) from error
+                raise MismatchError(message, _OTHER_SAMPLES) from error
             self.gaps.append(message)
 
     def judge(self, runtime: Runtime) -> None:
+        results = iter(runtime.results)
         for trial, expected in self.cases:
             try:
-                self._compare(runtime, expected, runtime.run(trial.feeds))
+                self._compare(runtime, expected, next(results))
             except ir.Error as error:
                 raise MismatchError(f"{error.message}{_at(trial, ', ')}", error.hint) from None
         self.runtimes[runtime.name] = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -88,8 +88,11 @@ class Reference:
     def is_random(self, node: NodeProto) -> bool:
         return any(self._graph.outputs[name] in self._drawn for name in outputs_of(node))
 
-    def case(self, nodes: Sequence[NodeProto]) -> Case:
-        """A model of these nodes, with all their results as outputs, that needs no other file."""
+    def case(self, nodes: Sequence[NodeProto], fed: Container[str] = ()) -> Case:
+        """A model of these nodes, with all their results as outputs, that needs no other file.
+
+        What is constant becomes an initializer, unless it is to be ``fed``.
+        """
         made = {name: self._values[name] for node in nodes for name in outputs_of(node)}
         needed = dict.fromkeys(n for node in nodes for n in reads(node) if n and n not in made)
         model = ModelProto(
@@ -103,7 +106,7 @@ class Reference:
         for name in needed:
             if name in self._initializers and name not in self._feeds:
                 graph.initializer.append(self._embedded(self._initializers[name]))
-            elif self._graph.outputs[name].constant is not None:
+            elif self._graph.outputs[name].constant is not None and name not in fed:
                 graph.initializer.append(numpy_helper.from_array(self._values[name], name))
             else:
                 inputs[name] = self._values[name]

@@ -78,7 +78,7 @@ class Trial:
         reference, wide = self.reference, self.reference.in_float32 or {}
         if all(d.error <= _allowance(reference[name], wide[name]) for name, d in wrong.items()):
             return True
-        case = reference.case([node])
+        case = reference.case([node], fed=found)
         given = {name: found.get(name, x) for name, x in case.inputs.items()}
         # A backend may show an input rounded, and yet have used it as it was.
         try:

@@ -7,7 +7,8 @@ from functools import partial
 
 from ir.building.symbols import facts_about
 from ir.core import dims
-from ir.core.dims import Atom, Size
+from ir.core.dims import Atom, Condition, Size
+from ir.core.dims.conditions import Relation
 from ir.core.dims.solving import nearest_solution
 from ir.core.graph import Constraint, Graph, Node
 from ir.core.op import Input
@@ -63,8 +64,13 @@ def why_narrow(graph: Graph, symbol: str) -> str | None:
     own = [constraint for constraint in constraints if atom in constraint.condition.variables]
     if not own or _can_grow(constraints, atom):
         return None
+    own = [c for c in own if not _is_floor(c.condition)] or own
     culprits = next(([c] for c in own if not _can_grow([c], atom)), own)
     return "; ".join(f"{c.origin or 'the model'} requires {c} ({c.reason})" for c in culprits)
+
+
+def _is_floor(condition: Condition) -> bool:
+    return condition.relation is Relation.AT_MOST and isinstance(condition.left, int)
 
 
 def _can_grow(constraints: Sequence[Constraint], symbol: Atom) -> bool:
@@ -72,9 +78,9 @@ def _can_grow(constraints: Sequence[Constraint], symbol: Atom) -> bool:
     conditions = [constraint.condition for constraint in constraints]
     variables = sorted(frozenset[Atom]().union(*(c.variables for c in conditions)), key=str)
     sizes = nearest_solution(conditions, dict.fromkeys([symbol, *variables], 1))
-    for grown in (lambda size: size + 1, lambda size: max(2 * size, _NARROW + 1)):
+    for factor, least in ((1, 0), (2, _NARROW + 1)):
         if sizes is not None:
-            floors = sizes | {symbol: grown(sizes[symbol])}
+            floors = sizes | {symbol: max(sizes[symbol] + 1, factor * sizes[symbol], least)}
             sizes = nearest_solution(conditions, floors, floors)
     return sizes is not None
 

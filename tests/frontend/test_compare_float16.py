@@ -74,3 +74,17 @@ def test_a_fault_that_shows_only_in_the_whole_model_is_found():
     backend = with_faulty_exp(lambda b, y, graph: b.mul(y, 1.02) if len(graph.outputs) > 1 else y)
     result = frontend.compare(model, {"x": np.float16([0.3, 1.1, 2])}, backend)
     assert (result.first.node.name, result.departs_alone) == ("last", False)
+
+
+def test_a_step_that_is_computed_from_constants_is_no_departure():
+    """As T5's buckets of positions are."""
+    model = from_text(f"""g (int64[1] x) => (y) {{
+        numbers = Constant<value_floats = {list(map(float, range(1, 100)))}>()
+        narrow = Cast<to = 10>(numbers)
+        logs = Log(narrow)
+        again = Exp(logs)
+        steps = Cast<to = 7>(again)
+        y = Add(x, steps) }}""")
+    feeds = {"x": np.zeros(1, np.int64)}
+    assert frontend.compare(model, feeds, tolerance=4e-3).first is not None
+    assert frontend.compare(model, feeds).first is None

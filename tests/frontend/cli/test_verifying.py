@@ -9,6 +9,7 @@ import pytest
 
 import frontend
 from frontend.cli.commands import convert as command
+from frontend.cli.verification import onnxruntime_process
 from frontend.comparison import onnxruntime_backend
 from tests.support import from_text
 
@@ -148,3 +149,31 @@ def test_maps_and_text_formats_reach_onnxruntime(cli, saved):
     assert (
         "verified 1 of 1 outputs on onnxruntime" in cli("convert", model, "o.json", "--verify").out
     )
+
+
+def positions_into(rows):
+    table = ", ".join(map(str, range(rows)))
+    return f"""g (float[8] x) => (y) <float[{rows}] table = {{{table}}}, int64 one = {{1}}> {{
+        length = Size(x)
+        end = Add(length, one)
+        positions = Range(one, end, one)
+        [lookup] p = Gather(table, positions)
+        y = Add(x, p) }}"""
+
+
+def test_the_length_of_a_table_of_positions_is_a_constraint(cli, saved):
+    flags = "out.onnx", "--shape", "x=L", "--verify"
+    done = cli("convert", saved(positions_into(100)), *flags)
+    assert re.search(r"(?s)verified.*<= (99|100) +node 'lookup'", done.out), done.out + done.err
+    cli("convert", saved(positions_into(9)), *flags).refuses("cannot really vary", "'lookup'")
+
+
+def test_a_crash_of_onnxruntime_is_a_message(cli, saved, monkeypatch, tmp_path):
+    script = tmp_path / "crashing.py"
+    script.write_text(
+        "import os, pickle\nos.write(1, pickle.dumps({'version': '1'}))\nos._exit(139)\n"
+    )
+    monkeypatch.setattr(onnxruntime_process, "__file__", str(script))
+    done = cli("convert", saved("g (float[N] x) => (y) { y = Relu(x) }"), "out.onnx", "--verify")
+    done.refuses("nothing was written", "crashes, with status 139")
+    assert not Path("out.onnx").exists()

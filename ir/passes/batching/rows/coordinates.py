@@ -10,9 +10,9 @@ from attrs import frozen
 from ir import ops
 from ir.building.builder import Builder
 from ir.core.combiner import SUM
+from ir.core.dtypes import INDICES
 from ir.core.emitter import Emitter
 from ir.core.graph import Node, Value
-from ir.ops.index import INDICES
 from ir.ops.rules import replaced
 from ir.passes.batching.rows.layout import Layout
 from ir.passes.batching.rows.part import Part

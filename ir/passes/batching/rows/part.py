@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from attrs import frozen
 
 from ir import ops
-from ir.core.dtypes import STRING, Array
+from ir.core.dtypes import INDICES, STRING, Array
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
-from ir.ops.index import INDICES
 from ir.ops.rules import replaced
 from ir.passes.batching.rows.layout import Layout
 from ir.passes.batching.rows.spans import UNKNOWN, of_numbers, spans_of, within
@@ -51,7 +52,8 @@ def repeated(b: Emitter, whole: Value, layout: Layout, count: int) -> Part | Non
         return None
     rows = np.moveaxis(array.reshape(replaced(array.shape, axis, turns, count, run)), axis + 1, 0)
     first = np.array(rows[0]).reshape(replaced(array.shape, axis, turns * run))
-    step, are_indices = 0, whole.dtype in INDICES
+    are_indices = whole.dtype in INDICES
+    step: Any = 0
     if are_indices and first.size:
         steps = np.diff(rows.astype(np.int64) if rows.dtype != object else rows, axis=0)
         step = steps.item(0)

@@ -52,7 +52,7 @@ def single_row(
     except TypingError as error:
         raise TransformError(f"{b.origin or graph.name}: {error.message}", error.hint) from error
     single = b.finish({name: part.value for name, part in parts.items()}, graph.metadata)
-    return single, {name: part.layout and part.layout.axis for name, part in parts.items()}
+    return single, {name: x.layout.axis if x.layout else None for name, x in parts.items()}
 
 
 def _output(walk: RowWalk, name: str, value: Value) -> Part:

@@ -12,13 +12,12 @@ from attrs import frozen
 from ir import ops
 from ir.core import dims
 from ir.core.dims import Size
-from ir.core.dtypes import BOOL, Array
+from ir.core.dtypes import BOOL, INDICES, Array
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
 from ir.core.op import Op
 from ir.core.types import Shape
-from ir.ops.index import INDICES
-from ir.ops.rules import replaced, with_rank
+from ir.ops.rules import replaced
 
 _LARGEST = 2**31 - 1  # past which an index may have wrapped
 _MOST_COLUMNS = 16
@@ -141,7 +140,7 @@ def _moved(op: Op, operands: Sequence[Value], spans: Array, shape: Shape) -> Any
     x = operands[0]
     if spans.size == 1:
         return spans.reshape(())
-    spans = spans.reshape(with_rank(spans.shape, x.rank))
+    spans = np.expand_dims(spans, tuple(range(x.rank - spans.ndim)))
     numbers = [operand.constant for operand in operands[1:]]
     match op, numbers:
         case ops.Transpose() as op, _:

@@ -68,7 +68,7 @@ def _across_rows(
             source, target = node.inputs[0].shape, node.outputs[0].shape
             before = layout if place == 0 else layout.reshaped(target, source, count)
             after = before and before.reshaped(source, target, count)
-            return after and [before, None, after]
+            return [before, None, after] if after else None
         case ops.Concat() if op.axis == layout.axis:
             if all(layout.turns(x.shape[op.axis], count) is not None for x in node.inputs):
                 return [layout] * (len(node.inputs) + 1)

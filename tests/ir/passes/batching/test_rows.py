@@ -5,6 +5,7 @@ import pytest
 
 import frontend
 import ir
+from ir.passes.legalize import retype
 from tests.support import assert_close, from_text, onnxruntime_outputs, run_typed
 from tests.support.batching import op_names
 
@@ -240,3 +241,25 @@ def test_outputs_keep_their_axes_and_a_shared_one_stays():
     graph = ir.set_dim(frontend.convert(model))
     found = [str(value.type) for value in graph.outputs.values()]
     assert found == ["float[3, N]", "float[1, 2]", "float[N, 5]"]
+
+
+@pytest.mark.parametrize("case", ["heads merged with the batch, sequence first", "a zero state"])
+def test_a_graph_with_int32_indices_keeps_them(case):
+    graph = retype(frontend.convert(model_of(KEPT[case])), {np.int64: np.int32})
+    x = np.random.default_rng(0).normal(size=(2, 3, 4)).astype(np.float32)
+    new = ir.set_dim(graph)
+    assert np.int64 not in [value.dtype for node in new.walk() for value in node.outputs]
+    assert_close(ir.run(new, {"x": x[1:]})["y"], ir.run(graph, {"x": x})["y"][1:], atol=1e-5)
+
+
+def test_a_branch_is_followed_only_if_all_rows_take_it():
+    arms = """<then_branch = yes () => (float[2, 3] t) { t = Softmax(x) },
+        else_branch = no () => (float[2, 3] e) {
+            shape = Constant<value_ints = [2, 3]>()  e = ConstantOfShape(shape) }>"""
+    graph = ir.set_dim(frontend.convert(model_of(f"y = If{arms}(c)", "float[2, 3] x, bool c")))
+    for flag, fill in ((True, 1 / 3), (False, 0)):
+        found = run_typed(graph, {"x": np.ones((5, 3), np.float32), "c": np.array(flag)})["y"]
+        assert_close(found, np.full((5, 3), fill, np.float32))
+    by_data = f'["culprit"] m = ReduceMax<keepdims = 0>(x)  c = Cast<to = 9>(m)  y = If{arms}(c)'
+    with pytest.raises(ir.TransformError, match="'culprit'"):
+        ir.set_dim(frontend.convert(model_of(by_data, "float[2, 3] x")))
