@@ -17,7 +17,15 @@ from ir import Graph, MissingOpsError, Node, Target, TensorType, Value, legalize
 from ir.core import dtypes
 from ir.passes.legalize import lower
 
-_FIRST_OPSETS = {"float8e8": 24, "float8": 19, "int4": 21, "float4": 23, "int2": 25, "float6": 28}
+_FIRST_OPSETS = {
+    "float8e8": 24,
+    "float8": 19,
+    "int4": 21,
+    "float4": 23,
+    "int2": 25,
+    "float6": 28,
+    "bfloat16": 13,
+}
 
 _DECIDED_BY_DTYPE = {
     *(*direct.OPERATORS, ops.Add, ops.Div, ops.Cast, ops.Matmul, ops.Conv),
@@ -37,7 +45,7 @@ def in_operators(graph: Graph, opset: int) -> Graph:
     if all(map(runtime_limits.runs, graph.walk())):
         with suppress(Refusal):
             written = _write(graph, opset)
-            if all(map(_has_kernel, written.walk())):
+            if all(_has_kernel(node, opset) for node in written.walk()):
                 return written
     onnx, onnxruntime = targets(opset)
     try:
@@ -58,7 +66,7 @@ def targets(opset: int) -> tuple[Target, Target]:
             w, found = Writer(opset), (False, False)
             with suppress(Refusal):
                 w.spell(node)
-                found = True, all(map(_has_kernel, w.nodes))
+                found = True, all(_has_kernel(written, opset) for written in w.nodes)
             verdicts[key] = found
         return found
 
@@ -72,10 +80,10 @@ def targets(opset: int) -> tuple[Target, Target]:
     return Target(dict.fromkeys(names, is_sayable)), Target(dict.fromkeys(names, is_runnable))
 
 
-def _has_kernel(node: Node) -> bool:
+def _has_kernel(node: Node, opset: int) -> bool:
     operator = operator_of(node).type
     main = node.inputs[main_operand(operator) :][:1]
-    return not main or runtime_limits.has_kernel(operator, main[0].dtype)
+    return not main or runtime_limits.has_kernel(operator, opset, main[0].dtype)
 
 
 def _write(graph: Graph, opset: int) -> Graph:

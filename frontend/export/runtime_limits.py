@@ -45,6 +45,9 @@ _KERNELS = {
     for operator in operators.split()
 }
 
+_LATE_KERNELS = {("Clip", "double"): 12}
+"""The first opset at which there is a kernel, where the schema had the dtype before."""
+
 _INTERPOLATED_AXES: dict[type, dict[int, list[set[int]]]] = {
     Linear: {2: [{0, 1}], 3: [{1, 2}], 4: [{2, 3}, {1, 2}], 5: [{2, 3, 4}]},
     Cubic: {2: [{0, 1}], 4: [{2, 3}]},
@@ -60,8 +63,10 @@ _REFUSING_EMPTY = {
 
 
 @cache
-def has_kernel(operator: str, dtype: DType) -> bool:
+def has_kernel(operator: str, opset: int, dtype: DType) -> bool:
     name = dtypes.spell(FLOAT32 if dtype == FLOAT16 else dtype)
+    if opset < _LATE_KERNELS.get((operator, name), 0):
+        return False
     return operator not in _KERNELS or name in _KERNELS[operator]
 
 

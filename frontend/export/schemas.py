@@ -96,7 +96,7 @@ def carrier(operator: str, opset: int, dtype: DType) -> DType:
     candidates = (dtype, *_carriers(operator, dtype))
     choices = [wide for wide in candidates if f"tensor({dtypes.spell(wide)})" in allowed]
     need(choices, f"{operator} does not take {dtypes.spell(dtype)}")
-    return min(choices, key=lambda wide: not has_kernel(operator, wide))
+    return min(choices, key=lambda wide: not has_kernel(operator, opset, wide))
 
 
 def _carriers(operator: str, dtype: DType) -> Iterator[DType]:

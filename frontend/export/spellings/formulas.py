@@ -33,9 +33,7 @@ class Formulas:
         opened = [place for place, size in enumerate(sizes) if not isinstance(size, int)]
         for end in range(len(sizes), opened[0], -1) if opened else ():
             if whole := w.sizes.shapes.get(sizes[:end]):
-                if not all(
-                    size in w.sizes.written for size in sizes[:end] if type(size) is not int
-                ):
+                if any(sizes[place] not in w.sizes.written for place in opened if place < end):
                     parts, sizes = [w("Shape", whole, to=INT64)], sizes[end:]
                 break
         return joined(w, [*parts, *map(self.size, sizes)])

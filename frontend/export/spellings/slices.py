@@ -91,7 +91,8 @@ def _split(w: Writer, op: Slice, x: Value) -> Value | None:
     origin = w.node.origin
     if not origin or len(origin.outputs) < 2 or op.steps != (1,):
         return None
-    cuts = {n: _constant_cut(n) for n in x.users if n.op == op and n.origin == origin}
+    siblings = (n for n in x.users if (n.op, n.origin) == (op, origin) and n.inputs[0] is x)
+    cuts = {node: _constant_cut(node) for node in siblings}
     if w.node not in cuts or None in cuts.values() or x.dtype not in _SPLIT_DTYPES:
         return None
     ordered = sorted(cast(dict[Node, tuple[int, int]], cuts).items(), key=lambda item: item[1])

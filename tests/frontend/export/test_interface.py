@@ -173,9 +173,9 @@ def test_the_opset_rises_only_for_a_type_that_needs_it():
         frontend.to_onnx(graph, opset=21)
 
 
-@pytest.mark.parametrize("opset", [0, 12, 1000, "21", 21.0])
+@pytest.mark.parametrize("opset", [0, 10, 1000, "21", 21.0])
 def test_an_opset_out_of_range(opset):
-    with pytest.raises(ir.TransformError, match="the opsets are 13 to"):
+    with pytest.raises(ir.TransformError, match="the opsets are 11 to"):
         frontend.to_onnx(traced(lambda b, x: x, X)[0], opset=opset)
 
 
