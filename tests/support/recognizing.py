@@ -10,7 +10,6 @@ import ir
 from tests.support.checking import assert_close, run_typed
 
 Recognized = frontend.as_backend(lambda graph, _: partial(ir.run, ir.recognize(graph)))
-Respelled = frontend.as_backend(lambda graph, _: partial(ir.run, ir.recognize(ir.decompose(graph))))
 
 
 def graph_of(function, *feeds):
