@@ -6,13 +6,9 @@ import sys
 from functools import partial
 
 from tests.differential.drawing import draw
-from tests.differential.judging import judge
+from tests.differential.judging import judge_on
 from tests.differential.paths import PATHS
 from tests.differential.running import Tally, verdicts
-
-
-def _judge_on(names, seed):
-    return judge(seed, {name: PATHS[name] for name in names})
 
 
 def main():
@@ -26,7 +22,7 @@ def main():
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the process that does the work
     tally = Tally()
     seeds = range(arguments.seed, arguments.seed + arguments.graphs)
-    for seed, verdict in verdicts(seeds, partial(_judge_on, arguments.paths), draw):
+    for seed, verdict in verdicts(seeds, partial(judge_on, arguments.paths), draw):
         tally.add(seed, verdict)
         if seed in tally.differences:
             print(f"seed {seed}, {verdict.difference}\n", flush=True)

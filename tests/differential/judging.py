@@ -16,6 +16,10 @@ from tests.differential.rounding import mismatch
 from tests.differential.running import Verdict
 
 
+def judge_on(names, seed):
+    return judge(seed, {name: PATHS[name] for name in names})
+
+
 def judge(seed, paths=PATHS):
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         cut, runs = draw(seed)
