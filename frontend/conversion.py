@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-from frontend.loading import Model, load
-from frontend.stored import specialize
+from frontend.loading import Model, OpenModel, open_model
 from frontend.target import UNSUPPORTED, DtypePolicy, for_default_target, with_declared_dtypes
 from ir import Graph
-from ir.formats import stored
+from ir.core.collector import rare_collections
+from ir.formats.signature import is_stored
 from ir.passes.fold_away import fold_away
 from opsets.engine.model import Shapes, translate_model
 from opsets.engine.registry import Translators
@@ -19,20 +19,22 @@ from opsets.errors import UnsupportedError
 
 
 def convert(
-    model: Model,
+    model: Model | OpenModel,
     *,
     shapes: Shapes | None = None,
     constants: Mapping[str, Any] | None = None,
     freeze_defaults: bool = False,
     unsupported_dtypes: DtypePolicy = "reject",
     translators: Translators | None = None,
+    map_weights: bool = False,
 ) -> Graph:
     """Lower an ONNX model, given as a proto, bytes or a path, to the IR.
 
     ``shapes`` replaces declared input shapes, and ``constants`` binds inputs now. With
     ``freeze_defaults``, an input that has an initializer becomes a constant. double and bfloat16
     are rejected, computed in float32 or kept, as ``unsupported_dtypes`` says. ``translators``
-    serve this conversion alone, and come before all others.
+    serve this conversion alone, and come before all others. With ``map_weights``, the weights
+    inside a model's file stay there, and so the file must not change while the graph is in use.
 
     A path may also name a stored graph, whose dtypes are never rejected.
     """
@@ -40,18 +42,23 @@ def convert(
         raise ValueError(
             f"unsupported_dtypes is {unsupported_dtypes!r}, not one of {get_args(DtypePolicy)}"
         )
-    if isinstance(model, str | os.PathLike) and stored.is_stored(Path(model)):
+    if isinstance(model, str | os.PathLike) and is_stored(Path(model)):
+        from frontend.stored import specialize
+        from ir.formats import stored
+
         graph = specialize(stored.load(model), shapes or {}, constants or {}, freeze_defaults)
         return for_default_target(graph, "float32") if unsupported_dtypes == "float32" else graph
-    proto, path = load(model)
-    try:
-        graph = translate_model(
-            proto, path, shapes or {}, constants or {}, freeze_defaults, translators
-        )
-    except UnsupportedError as error:
-        if unsupported_dtypes != "reject":
-            raise
-        raise with_declared_dtypes(error, proto) from error.__cause__
-    if unsupported_dtypes == "keep":
-        return graph
-    return for_default_target(fold_away(graph, UNSUPPORTED), unsupported_dtypes)
+    with rare_collections():
+        opened = model if isinstance(model, OpenModel) else open_model(model, map_weights)
+        proto, path, weights = opened.proto, opened.path, opened.weights
+        try:
+            graph = translate_model(
+                proto, path, shapes or {}, constants or {}, freeze_defaults, translators, weights
+            )
+        except UnsupportedError as error:
+            if unsupported_dtypes != "reject":
+                raise
+            raise with_declared_dtypes(error, proto) from error.__cause__
+        if unsupported_dtypes == "keep":
+            return graph
+        return for_default_target(fold_away(graph, UNSUPPORTED), unsupported_dtypes)

@@ -11,7 +11,6 @@ from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper
 from ir import Graph, TransformError
 from ir.core import dtypes
 from ir.core.errors import Hint, Option
-from ir.passes.legalize import retype
 from opsets.engine.ordering import place_of, subgraphs_of
 from opsets.errors import Problem, UnsupportedError
 
@@ -24,11 +23,14 @@ _DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
 
 def for_default_target(graph: Graph, policy: DtypePolicy) -> Graph:
     """The graph without those dtypes, or an error that says where they are used."""
-    uses = {dtype: list(_uses(graph, dtype)) for dtype in UNSUPPORTED}
+    present = {value.type.dtype for node in graph.walk() for value in node.outputs}
+    uses = {dtype: list(_uses(graph, dtype)) for dtype in UNSUPPORTED if dtype in present}
     found = " and ".join(dtypes.spell(dtype) for dtype in uses if uses[dtype])
     if not found:
         return graph
     if policy == "float32":
+        from ir.passes.legalize import retype
+
         warnings.warn(f"the model's {found} values are computed in float", stacklevel=3)
         try:
             return retype(graph, dict.fromkeys(UNSUPPORTED, dtypes.FLOAT32))

@@ -20,9 +20,9 @@ import ir
 from frontend.cli.data_files import files_behind, read_array
 from frontend.cli.destinations import FilesRead
 from frontend.cli.terminal import UsageError
-from frontend.loading import load
+from frontend.loading import OpenModel, open_model
 from frontend.requirements import input_symbols
-from ir.formats.stored import is_stored
+from ir.formats.signature import is_stored
 from opsets.engine.external import external_files
 
 ModelPath = Annotated[
@@ -105,18 +105,24 @@ class ModelOptions:
         Policy, typer.Option(help="What to do about double and bfloat16.")
     ] = Policy.REJECT
 
-    def files_read(self) -> FilesRead:
+    def files_read(self, map_weights: bool = False) -> FilesRead:
         yield self.model, "is the input model"
-        if self.model.is_file() and not is_stored(self.model):  # a pipe can be read only once
-            for path in external_files(load(self.model)[0], self.model.parent):
+        if isinstance(model := self._open(map_weights), OpenModel):
+            for path in external_files(model.proto, self.model.parent):
                 yield path, "holds the input model's weights"
         for _, text in map(split_name, self.constant or ()):
             for path in files_behind(Path(text)) if _names_a_file(text) else ():
                 yield path, "holds a --constant"
 
-    def convert(self) -> ir.Graph:
+    @functools.cached_property
+    def _open(self) -> Callable[[bool], Path | OpenModel]:
+        """The model is parsed once, for all that a command asks of it."""
+        path = self.model
+        return functools.cache(lambda mapped: path if is_stored(path) else open_model(path, mapped))
+
+    def convert(self, map_weights: bool = False) -> ir.Graph:
         return frontend.convert(
-            self.model,
+            self._open(map_weights),
             shapes=parse_shapes(self.shape),
             constants=_by_name("--constant", map(_parse_constant, self.constant or ())),
             freeze_defaults=self.freeze_defaults,

@@ -121,7 +121,7 @@ class Node:
     ) -> None:
         self.op = op
         self.inputs = tuple(inputs)
-        self.outputs = tuple(Value(self, type) for type in types)
+        self.outputs = tuple([Value(self, type) for type in types])
         self.origin = origin
 
     @property

@@ -10,8 +10,6 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-import networkx
-
 from ir.core.errors import Error, Hint, Option
 from ir.core.graph import Graph, Node, Origin, Value
 from ir.core.op import Composite, Constant, Input
@@ -105,6 +103,8 @@ def _find(top: Graph, name: str) -> tuple[Graph, set[Node]]:
 
 
 def _neighbourhood(graph: Graph, focus: Collection[Node], radius: int) -> list[Node]:
+    import networkx  # takes longer than drawing most graphs
+
     units: networkx.DiGraph[Origin | Node] = networkx.DiGraph()
     units.add_nodes_from(map(_unit, graph.nodes))
     units.add_edges_from(

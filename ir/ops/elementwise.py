@@ -37,9 +37,12 @@ class Elementwise(Op):
         return common_dtype(*operands, among=self.accepts)
 
     def infer(self, b: Emitter, *operands: Any, **_: Any) -> Type:
-        shape = broadcast_shapes(b, *(operand.tensor.shape for operand in operands))
+        shape = broadcast_shapes(b, *[operand.tensor.shape for operand in operands])
+        dtype, first = self.result_dtype(*operands), operands[0].tensor
+        if shape is not None and shape is first.shape and dtype == first.dtype:
+            return first
         cases = broadcast_cases([x.type for x in operands]) if shape is None else ()
-        return TensorType(self.result_dtype(*operands), shape, cases)
+        return TensorType(dtype, shape, cases)
 
     def evaluate(self, *operands: Any, **_: Any) -> Any:
         return type(self).function(*operands)

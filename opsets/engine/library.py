@@ -9,9 +9,11 @@ from typing import TypeAlias
 from onnx import FunctionProto, ModelProto, NodeProto, OperatorSetIdProto, defs
 
 from opsets.engine.departures import Departures
+from opsets.engine.framing import NO_WEIGHTS, Weights, are_equal
 from opsets.engine.ordering import place_of
 from opsets.engine.registry import Translation, Translators, find_translation
 from opsets.engine.schema import canonical_domain, find_schema, versions_of
+from opsets.engine.steps import Steps
 from opsets.errors import InvalidModelError, UnsupportedError
 
 Opsets: TypeAlias = Mapping[str, int]
@@ -25,10 +27,17 @@ def read_imports(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
 
 
 class Library:
-    def __init__(self, model: ModelProto, translators: Translators | None = None) -> None:
+    def __init__(
+        self,
+        model: ModelProto,
+        translators: Translators | None = None,
+        weights: Weights = NO_WEIGHTS,
+    ) -> None:
+        self.weights = weights
         self.opsets = read_imports(model.opset_import)
         if 0 < model.ir_version < _FIRST_IR_WITH_IMPORTS:
             self.opsets.setdefault("", 1)
+        self.steps = Steps()
         self.departures = Departures()
         self._translators = translators or Translators()
         self._find_translation = cache(find_translation)
@@ -36,7 +45,7 @@ class Library:
         self._functions: dict[tuple[str, str, str], FunctionProto] = {}
         for function in model.functions:
             key = canonical_domain(function.domain), function.name, function.overload
-            if self._functions.setdefault(key, function) != function:
+            if not are_equal(self._functions.setdefault(key, function), function, weights):
                 raise InvalidModelError(f"function {function.name!r} is defined twice")
 
     def opsets_of(self, function: FunctionProto) -> Opsets:

@@ -21,10 +21,12 @@ from ir.core.types import VARYING
 from ir.passes.constraints import apply_constraints, first_pinned, why_narrow
 from ir.runtime.feeds import check_feeds
 from opsets.engine import constraints
+from opsets.engine.framing import NO_WEIGHTS, Weights
 from opsets.engine.library import Library
 from opsets.engine.open_sizes import untied
 from opsets.engine.registry import Translators
-from opsets.engine.survey import require_text, survey
+from opsets.engine.steps import require_text
+from opsets.engine.survey import survey
 from opsets.engine.types import decode_type
 from opsets.engine.walker import Scope, initializers_of
 from opsets.errors import ConversionError, InvalidModelError
@@ -51,14 +53,15 @@ def translate_model(
     constants: Mapping[str, Any],
     freeze_defaults: bool,
     translators: Translators | None = None,
+    weights: Weights = NO_WEIGHTS,
 ) -> Graph:
-    graph, library = model.graph, Library(model, translators)
+    graph, library = model.graph, Library(model, translators, weights)
     outputs = [output.name for output in graph.output]
     names = [item.name for item in graph.input]
     require_text(graph.name, *names, *outputs)
     survey(model, library)
     b = Builder(graph.name or "main")
-    scope = Scope(library, path, library.opsets, initializers=initializers_of(graph))
+    scope = Scope(library, path, library.opsets, initializers=initializers_of(graph, weights))
     for name in (shapes.keys() | constants.keys()) - set(names):
         raise InputError(f"there is no input {name!r}; the inputs are {names}")
     frozen = freeze_defaults or model.ir_version < _FIRST_IR_WITH_DEFAULTS
@@ -85,7 +88,7 @@ def translate_model(
         else:
             scope.values[name] = b.input(name, type, defaults.get(name))
     constraints.restate(b, model, scope.values)
-    results = scope.walk(b, graph.node, outputs)
+    results = scope.walk(b, graph, outputs)
     translated = b.finish(dict(zip(outputs, results, strict=True)), _metadata(model))
     for item in graph.input:
         if item.name in shapes and item.name in translated.inputs:

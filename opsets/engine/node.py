@@ -72,7 +72,11 @@ class Node:
     def inputs(self) -> tuple[Value, ...]:
         """The required and variadic inputs. Optional ones come from ``optional``."""
         optional = self._schema.inputs.optional if self._schema else ()
-        return tuple(self.input(i) for i in range(len(self._operands)) if i not in optional)
+        positions = range(len(self._operands))
+        if not optional and None not in self._operands:
+            self._read.update(positions)
+            return tuple(self._operands)  # type: ignore[arg-type]
+        return tuple([self.input(i) for i in positions if i not in optional])
 
     def input(self, which: str | int) -> Value:
         """An input that must be there, by its name in the schema or by position."""
@@ -191,9 +195,14 @@ class Node:
 
     def _unread(self) -> list[str | int]:
         """The attributes, and the positions of inputs, that would be lost."""
-        given = (i for i, operand in enumerate(self._operands) if operand is not None)
-        everything: list[str | int] = [*self._attributes, *given]
-        return [what for what in everything if what not in self._read]
+        lost: list[str | int] = []
+        for name in self._attributes:
+            if name not in self._read:
+                lost.append(name)
+        for position, operand in enumerate(self._operands):
+            if position not in self._read and operand is not None:
+                lost.append(position)
+        return lost
 
 
 def _required(name: str, found: _T | None) -> _T:

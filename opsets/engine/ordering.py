@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
 
-import networkx
 from onnx import GraphProto, NodeProto, ValueInfoProto
 
 from opsets.errors import InvalidModelError
+
+_Names: TypeAlias = Sequence[Sequence[str]]
 
 
 def subgraphs_of(node: NodeProto) -> Iterator[GraphProto]:
@@ -18,29 +20,47 @@ def subgraphs_of(node: NodeProto) -> Iterator[GraphProto]:
 
 
 def live_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[NodeProto]:
-    """The model's own order is kept wherever it is valid."""
     nodes = list(nodes)
-    maker: dict[str, int] = {}
-    for index, node in enumerate(nodes):
-        for name in filter(None, node.output[:]):
-            if name in maker:
+    made, read = [node.output[:] for node in nodes], [list(reads(node)) for node in nodes]
+    return [nodes[index] for index in live_order(made, read, list(outputs))]
+
+
+def live_order(made: _Names, read: _Names, outputs: Sequence[str]) -> list[int]:
+    """Given what each node makes and reads. The model's own order is kept wherever it is valid."""
+    defined = [name for names in made for name in names if name]
+    if len(distinct := set(defined)) < len(defined):
+        seen: set[str] = set()
+        for name in defined:
+            if name in seen:
                 raise InvalidModelError(f"value {name!r} is defined twice")
-            maker[name] = index
+            seen.add(name)
+    needed, order = set(outputs), []
+    for index in reversed(range(len(made))):
+        needed.discard("")
+        if not needed.isdisjoint(made[index]):
+            needed.difference_update(made[index])
+            needed.update(read[index])
+            order.append(index)
+    return order[::-1] if needed.isdisjoint(distinct) else _sorted_afresh(made, read, outputs)
+
+
+def _sorted_afresh(made: _Names, read: _Names, outputs: Sequence[str]) -> list[int]:
+    import networkx  # takes longer than converting most models
+
+    maker = {name: index for index, names in enumerate(made) for name in names if name}
     needs: dict[int, list[int]] = {}
     pending = [maker[name] for name in outputs if name in maker]
     while pending:
         if (index := pending.pop()) not in needs:
-            needs[index] = [maker[name] for name in reads(nodes[index]) if name in maker]
+            needs[index] = [maker[name] for name in read[index] if name in maker]
             pending += needs[index]
-    if all(need < index for index, needed in needs.items() for need in needed):
-        return [nodes[index] for index in sorted(needs)]
     flow: networkx.DiGraph[int] = networkx.DiGraph()
     flow.add_nodes_from(needs)
     flow.add_edges_from((need, index) for index, needed in needs.items() for need in needed)
     try:
-        return [nodes[index] for index in networkx.lexicographical_topological_sort(flow)]
+        return list(networkx.lexicographical_topological_sort(flow))
     except networkx.NetworkXUnfeasible:
-        cycle = ", ".join(repr(nodes[index].output[0]) for index, _ in networkx.find_cycle(flow))
+        cycle = ", ".join(repr(made[index][0]) for index, _ in networkx.find_cycle(flow))
         raise InvalidModelError(f"there is a cycle through {cycle}") from None
 
 

@@ -11,7 +11,7 @@ from onnx import NodeProto
 from ir import Builder, Value
 from ir.core.emitter import Emitter
 from ir.core.errors import TypingError, UnknownRankError
-from ir.ops.control import for_each_rank, has_cases
+from ir.ops.control import for_each_rank
 from opsets.engine.ordering import subgraphs_of
 from opsets.errors import InvalidModelError
 
@@ -23,8 +23,6 @@ def at_each_rank(
 ) -> Slots:
     """``translate(builder, operands)``, so that no translator need know of such operands."""
     given = [x for x in operands if x is not None]
-    if not any(map(has_cases, given)):
-        return translate(b, operands)
     if any(subgraphs_of(proto)):
         with suppress(UnknownRankError):  # a body sees the cases, and is best not copied
             return translate(b, operands)

@@ -32,6 +32,8 @@ class Translation:
     translator: Translator
     version: int
     schema: Schema | None
+    is_standard: bool
+    """Whether it is ours, for an operator of ONNX's own: equal nodes then give equal results."""
 
 
 class Translators:
@@ -65,7 +67,10 @@ class Translators:
             return None
         schema = find_schema(domain, operator, opset)
         version = schema.version if schema else max((v for v in claimed if v <= opset), default=0)
-        return Translation(claimed[version], version, schema) if version in claimed else None
+        if version not in claimed:
+            return None
+        is_standard = self is _EVERYWHERE and schema is not None
+        return Translation(claimed[version], version, schema, is_standard)
 
 
 def _require_schema_versions(domain: str, operator: str, versions: Sequence[int]) -> None:
@@ -88,6 +93,10 @@ def translates(operator: str, *versions: int, domain: str = "") -> Callable[[_T]
 
 
 def find_translation(domain: str, operator: str, opset: int) -> Translation | None:
+    if not domain and operator in families.HOME_OF:
+        importlib.import_module(f"{families.__name__}.{families.HOME_OF[operator]}")
+        if (found := _EVERYWHERE._find(domain, operator, opset)) and found.is_standard:
+            return found
     _import_families()
     if found := _EVERYWHERE._find(domain, operator, opset):
         return found

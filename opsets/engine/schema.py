@@ -9,7 +9,7 @@ from typing import cast
 
 from onnx import AttributeProto, defs
 
-from ir import MapType, OptionalType, SequenceType, Type, Value
+from ir import MapType, SequenceType, TensorType, Type, Value
 from ir.core import dtypes
 from opsets.errors import InvalidModelError
 
@@ -69,10 +69,11 @@ class _Parameters:
 
     def check_types(self, values: Sequence[Value | None], bound: dict[str, str]) -> None:
         """``bound`` gathers what each of the schema's type variables stands for."""
+        last = len(self.names) - 1
         for position, value in enumerate(values):
             if value is None:
                 continue
-            index = min(position, len(self.names) - 1)
+            index = position if position < last else last
             variable, allowed, homogeneous = self._types[index]
             found = spell_type(value.type)
             if found not in allowed:
@@ -126,14 +127,16 @@ def check_attribute_type(attribute: AttributeProto, expected: int) -> None:
 
 def spell_type(type: Type) -> str:
     """As a schema's type constraints spell it."""
-    match type:
-        case SequenceType():
-            return f"seq({spell_type(type.element)})"
-        case OptionalType():
-            return f"optional({spell_type(type.element)})"
-        case MapType():
-            return f"map({dtypes.spell(type.key)},{spell_type(type.element)})"
-    return f"tensor({dtypes.spell(type.dtype)})"
+    if isinstance(type, TensorType):
+        return _spell_tensor(type.dtype)
+    if isinstance(type, MapType):
+        return f"map({dtypes.spell(type.key)},{spell_type(type.element)})"
+    return f"{'seq' if isinstance(type, SequenceType) else 'optional'}({spell_type(type.element)})"
+
+
+@cache
+def _spell_tensor(dtype: dtypes.DType) -> str:
+    return f"tensor({dtypes.spell(dtype)})"
 
 
 def _plain(spelled: str) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from attrs import frozen
-from onnx import FunctionProto, ModelProto, NodeProto
+from onnx import FunctionProto, ModelProto
 
 from opsets.engine.library import Library, Opsets
-from opsets.engine.ordering import live_nodes, place_of, subgraphs_of
+from opsets.engine.ordering import place_of
+from opsets.engine.steps import Form, Owner, Steps
 from opsets.errors import InvalidModelError, LimitError, Problem, UnsupportedError
 
 DEEPEST_NESTING = 64
@@ -23,10 +24,10 @@ def require_depth(depth: int) -> None:
 
 def survey(model: ModelProto, library: Library) -> None:
     """Report at once all that cannot be translated, subgraphs and called functions included."""
-    _check_nodes([*model.graph.node, *(node for f in model.functions for node in f.node)])
+    _read_all([model.graph, *model.functions], library.steps)
     surveyor = _Surveyor(library)
     outputs = [output.name for output in model.graph.output]
-    extent = surveyor.measure(model.graph.node, outputs, library.opsets, 0)
+    extent = surveyor.measure(model.graph, outputs, library.opsets, 0)
     if surveyor.problems:
         found = sorted(surveyor.problems.items())
         problems = [Problem("operator", what, tuple(places)) for what, places in found]
@@ -39,21 +40,12 @@ def survey(model: ModelProto, library: Library) -> None:
         )
 
 
-def require_text(*names: str) -> None:
-    """Protobuf hands over as bytes a name that is not UTF-8."""
-    for name in names:
-        if isinstance(name, bytes):
-            raise InvalidModelError(f"the name {name!r} is not UTF-8 text")
-
-
-def _check_nodes(nodes: list[NodeProto]) -> None:
+def _read_all(owners: list[Owner], steps: Steps) -> None:
     """Level by level, so that nothing recurses until the depth is known to be safe."""
     depth = 0
-    while nodes:
+    while level := [step for owner in owners for step in steps.of(owner)]:
         require_depth(depth)
-        for node in nodes:
-            require_text(node.name, node.op_type, node.domain, *node.input[:], *node.output[:])
-        nodes = [inner for node in nodes for graph in subgraphs_of(node) for inner in graph.node]
+        owners = [graph for step in level for graph in step.form.subgraphs]
         depth += 1
 
 
@@ -69,23 +61,26 @@ class _Surveyor:
         self._library = library
         self._functions: dict[int, _Extent | None] = {}  # None while it is being measured
 
-    def measure(
-        self, nodes: Sequence[NodeProto], outputs: Iterable[str], opsets: Opsets, depth: int
-    ) -> _Extent:
+    def measure(self, owner: Owner, outputs: Iterable[str], opsets: Opsets, depth: int) -> _Extent:
         require_depth(depth)
-        live = live_nodes(nodes, outputs)
+        live = self._library.steps.live(owner, outputs)
         inner = []
-        for node in live:
-            for graph in subgraphs_of(node):
+        standard: set[Form] = set()
+        for step in live:
+            for graph in step.form.subgraphs:
                 names = [output.name for output in graph.output]
-                inner.append(self.measure(graph.node, names, opsets, depth + 1))
+                inner.append(self.measure(graph, names, opsets, depth + 1))
+            if step.form in standard:
+                continue
             try:
-                target = self._library.resolve(node, opsets)
+                target = self._library.resolve(step.proto, opsets)
             except UnsupportedError as error:
-                self.problems[error.message].append(place_of(node))
+                self.problems[error.message].append(place_of(step.proto))
                 continue
             if isinstance(target, FunctionProto):
                 inner.append(self._measure_function(target, depth + 1))
+            elif target.is_standard and step.proto.domain in opsets:  # so no place is to be noted
+                standard.add(step.form)
         levels = max((extent.levels + 1 for extent in inner), default=0)
         require_depth(depth + levels)
         return _Extent(len(live) + sum(extent.nodes for extent in inner), levels)
@@ -95,7 +90,7 @@ class _Surveyor:
         if key not in self._functions:
             self._functions[key] = None
             opsets = self._library.opsets_of(function)
-            self._functions[key] = self.measure(function.node, function.output, opsets, depth)
+            self._functions[key] = self.measure(function, function.output, opsets, depth)
         if (extent := self._functions[key]) is None:
             raise InvalidModelError(f"function {function.name!r} is recursive")
         return extent

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from pathlib import Path
 
 import ml_dtypes
@@ -13,12 +14,14 @@ from ir.building.folding import SMALL
 from ir.core import dtypes
 from ir.core.dtypes import Array, DType
 from opsets.engine.external import external_bytes
+from opsets.engine.framing import LARGE, NO_WEIGHTS, Weights
 from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
 
 LARGEST_DENSIFIED = 2**31
 """The most bytes that a sparse tensor may have once it is dense."""
 
 
+@cache
 def decode_dtype(code: int) -> DType:
     try:
         return np.dtype(helper.tensor_dtype_to_np_dtype(code))
@@ -30,21 +33,23 @@ def name_of(tensor: TensorProto | SparseTensorProto) -> str:
     return tensor.values.name if isinstance(tensor, SparseTensorProto) else tensor.name
 
 
-def decode_tensor(tensor: TensorProto | SparseTensorProto, model_path: Path | None) -> Array:
+def decode_tensor(
+    tensor: TensorProto | SparseTensorProto, model_path: Path | None, weights: Weights = NO_WEIGHTS
+) -> Array:
     """External data is looked for beside ``model_path``, and stays mapped."""
     try:
         shape = tuple(tensor.dims)
         if min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**59 or len(shape) > 64:
             raise InvalidModelError(f"no tensor can have the dims {list(shape)}")
         if isinstance(tensor, SparseTensorProto):
-            return _densify(tensor, shape, model_path)
-        return _elements(tensor, math.prod(shape), model_path).reshape(shape)
+            return _densify(tensor, shape, model_path, weights)
+        return _elements(tensor, math.prod(shape), model_path, weights).reshape(shape)
     except ConversionError as error:
         what = f"tensor {name!r}" if (name := name_of(tensor)) else "a tensor"
         raise type(error)(f"{what}: {error.message}", error.hint) from None
 
 
-def _elements(tensor: TensorProto, count: int, model_path: Path | None) -> Array:
+def _elements(tensor: TensorProto, count: int, model_path: Path | None, weights: Weights) -> Array:
     dtype = decode_dtype(tensor.data_type)
     if tensor.HasField("segment"):
         raise UnsupportedError("a tensor that is stored in segments is not supported")
@@ -61,7 +66,9 @@ def _elements(tensor: TensorProto, count: int, model_path: Path | None) -> Array
         # Each map holds a file open, and some models have a file for every tensor.
         raw = raw.copy() if count <= SMALL else raw
     elif tensor.HasField("raw_data"):
-        raw = np.frombuffer(tensor.raw_data, np.uint8)
+        held = tensor.raw_data
+        is_token = len(held) < LARGE and held in weights  # to hash a weight would read it
+        raw = weights[held] if is_token else np.frombuffer(held, np.uint8)
         _require_amount(tensor, raw.size, needed, "bytes")
     else:
         stored = len(getattr(tensor, helper.tensor_dtype_to_field(tensor.data_type)))
@@ -74,6 +81,7 @@ def _elements(tensor: TensorProto, count: int, model_path: Path | None) -> Array
     return raw.view(dtype)
 
 
+@cache
 def _bits(dtype: DType) -> int:
     if dtype in dtypes.SUB_BYTE_INTEGERS:
         return int(ml_dtypes.iinfo(dtype).bits)
@@ -87,8 +95,11 @@ def _require_amount(tensor: TensorProto, found: int, needed: int, unit: str) -> 
         )
 
 
-def _densify(sparse: SparseTensorProto, shape: tuple[int, ...], model_path: Path | None) -> Array:
-    values, indices = (decode_tensor(part, model_path) for part in (sparse.values, sparse.indices))
+def _densify(
+    sparse: SparseTensorProto, shape: tuple[int, ...], model_path: Path | None, weights: Weights
+) -> Array:
+    parts = sparse.values, sparse.indices
+    values, indices = (decode_tensor(part, model_path, weights) for part in parts)
     count = math.prod(shape)
     if count * values.itemsize > LARGEST_DENSIFIED:
         raise LimitError(f"its dense form, {list(shape)}, is over {LARGEST_DENSIFIED} bytes")

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, field, frozen
 from onnx import (
     FunctionProto,
     GraphProto,
-    NodeProto,
     SparseTensorProto,
     TensorProto,
 )
@@ -18,26 +16,28 @@ from onnx import (
 from ir import Builder, Origin, Value
 from ir.core.dtypes import Array
 from ir.core.errors import Hint, Option, OversizedError, TypingError, UnknownRankError
+from opsets.engine.framing import NO_WEIGHTS, Weights, are_equal
 from opsets.engine.library import Library, Opsets
-from opsets.engine.node import Attribute, Node
-from opsets.engine.ordering import live_nodes, parameters, place_of
-from opsets.engine.ranks import at_each_rank, misfit
+from opsets.engine.node import Attribute
+from opsets.engine.ordering import parameters
+from opsets.engine.ranks import misfit
 from opsets.engine.registry import Translation
+from opsets.engine.steps import Form, Owner, Step
 from opsets.engine.survey import require_depth
 from opsets.engine.tensors import decode_tensor, name_of
+from opsets.engine.translating import Translating
 from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
 
 _DECLARE_SHAPES = Hint("If an input's shape decides it, declare that with {}.", (Option("shapes"),))
 
 
-def initializers_of(graph: GraphProto) -> dict[str, TensorProto | SparseTensorProto]:
+def initializers_of(
+    graph: GraphProto, weights: Weights = NO_WEIGHTS
+) -> dict[str, TensorProto | SparseTensorProto]:
     found: dict[str, TensorProto | SparseTensorProto] = {}
     tensors: list[TensorProto | SparseTensorProto] = [*graph.initializer, *graph.sparse_initializer]
     for tensor in tensors:
-        if (
-            found.setdefault(name_of(tensor), tensor) is not tensor
-            and found[name_of(tensor)] != tensor
-        ):
+        if not are_equal(found.setdefault(name_of(tensor), tensor), tensor, weights):
             raise InvalidModelError(f"initializer {name_of(tensor)!r} is defined twice")
     return found
 
@@ -60,9 +60,11 @@ class Scope:
     prefix: str = ""
     """Sets the names inside one function call apart from those of another."""
     depth: int = 0
+    _targets: dict[Form, FunctionProto | Translation] = field(factory=dict, init=False)
+    _translating: dict[Form, Translating] = field(factory=dict, init=False)
 
     def decode(self, tensor: TensorProto | SparseTensorProto) -> Array:
-        return decode_tensor(tensor, self.model_path)
+        return decode_tensor(tensor, self.model_path, self.library.weights)
 
     def inline(self, b: Builder, graph: GraphProto, arguments: Sequence[Value]) -> list[Value]:
         """Translate a subgraph of one of this scope's nodes."""
@@ -72,17 +74,18 @@ class Scope:
         inner = evolve(
             self._deeper(),
             values=dict(zip(names, arguments, strict=True)),
-            initializers=initializers_of(graph),
+            initializers=initializers_of(graph, self.library.weights),
             omitted=frozenset(),
             parent=self,
         )
-        return inner.walk(b, graph.node, [output.name for output in graph.output])
+        return inner.walk(b, graph, [output.name for output in graph.output])
 
-    def walk(self, b: Builder, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Value]:
+    def walk(self, b: Builder, owner: Owner, outputs: Sequence[str]) -> list[Value]:
         scope = evolve(self, builder=b)
         outer_origin = b.origin
-        for node in live_nodes(nodes, outputs):
-            scope._visit(b, node)
+        for step in self.library.steps.live(owner, outputs):
+            scope._visit(b, step)
+        scope._translating.clear()  # each refers to the scope, which would wait for the collector
         b.origin = outer_origin
         return [scope._result(name) for name in outputs]
 
@@ -115,25 +118,32 @@ class Scope:
         if value.name is None:
             value.name = self.prefix + name
 
-    def _visit(self, b: Builder, proto: NodeProto) -> None:
-        target = self.library.resolve(proto, self.opsets)
-        outputs = _without_trailing_blanks(proto.output[:])
+    def _visit(self, b: Builder, step: Step) -> None:
+        form, prefix = step.form, self.prefix
+        if (target := self._targets.get(form)) is None:
+            target = self._targets[form] = self.library.resolve(step.proto, self.opsets)
+        outputs = step.outputs[: form.outputs_given]
         origin = b.origin = Origin(
-            proto.name and self.prefix + proto.name,
-            proto.op_type,
+            step.name and prefix + step.name,
+            form.operator,
             target.version if isinstance(target, Translation) else None,
-            tuple(name and self.prefix + name for name in outputs),
+            tuple(name and prefix + name for name in outputs) if prefix else outputs,
         )
         try:
-            operands = [self._look_up(name) if name else None for name in proto.input[:]]
+            known = self.values.get
+            operands = [
+                known(name) or self._look_up(name) if name else None for name in step.inputs
+            ]
             while operands and operands[-1] is None:
                 operands.pop()
-            attributes = self._attributes(proto)
-            if isinstance(target, Translation):
-                translate = partial(self._translate, target, proto, attributes)
-                results = at_each_rank(b, operands, translate, proto)
+            if not isinstance(target, Translation):
+                results = self._call(b, target, origin, operands, self._attributes(form))
             else:
-                results = self._call(b, target, origin, operands, attributes)
+                if (translating := self._translating.get(form)) is None:
+                    translating = self._translating[form] = Translating(
+                        target, self._attributes(form), self, self.library.departures
+                    )
+                results = translating.results(b, step, operands)
             self._bind(outputs, results)
         except UnknownRankError as error:
             raise UnsupportedError(f"{origin}: {error.message}.", _DECLARE_SHAPES) from error
@@ -148,11 +158,11 @@ class Scope:
         except (ArithmeticError, LookupError, ValueError) as error:
             raise InvalidModelError(f"{origin}: {misfit(error)}") from error
 
-    def _attributes(self, proto: NodeProto) -> dict[str, Attribute]:
+    def _attributes(self, form: Form) -> dict[str, Attribute]:
         """A reference to an attribute that the call omits is itself omitted."""
         found = (
             (a.name, self._argument(a.ref_attr_name) if a.ref_attr_name else Attribute(a, self))
-            for a in proto.attribute[:]
+            for a in form.attributes
             if a.name[:2] != "__"  # ONNX leaves such names to tools, for their own notes
         )
         return {name: attribute for name, attribute in found if attribute is not None}
@@ -171,45 +181,6 @@ class Scope:
             if name in self.values or name in self.initializers:
                 raise InvalidModelError(f"value {name!r} is defined twice")
             self._define(name, value)
-
-    def _translate(
-        self,
-        translation: Translation,
-        proto: NodeProto,
-        attributes: Mapping[str, Attribute],
-        b: Builder,
-        operands: Sequence[Value | None],
-    ) -> Sequence[Value | None]:
-        schema, outputs = translation.schema, proto.output[:]
-        bound: dict[str, str] = {}
-        departures: list[str] = []
-        if schema:
-            protos = {name: given.proto for name, given in attributes.items()}
-            schema.inputs.check_count(len(operands), len(proto.input))
-            schema.inputs.check_given(operands)
-            schema.outputs.check_count(len(_without_trailing_blanks(outputs)), len(outputs))
-            schema.check_attributes(protos)
-            departures += schema.departures(protos)
-            schema.inputs.check_types(operands, bound)
-        node = Node(operands, attributes, outputs, schema, self)
-        made = translation.translator(b, node)
-        if not isinstance(made, Value | Sequence):
-            found = type(made).__name__
-            raise TypeError(f"the translator of {proto.op_type} gives a {found}, not an ir.Value")
-        results = [made] if isinstance(made, Value) else made[: len(outputs)]
-        for lost in node._unread():
-            what = f"attribute {lost!r}" if isinstance(lost, str) else f"input {lost}"
-            raise UnsupportedError(f"{what} is not supported")
-        if schema:
-            try:
-                schema.outputs.check_types(results, bound)
-            except InvalidModelError:
-                if proto.op_type != "Constant":  # exporters wrote integers before opset 9
-                    raise
-                departures.append("this element type is not standard at its opset")
-        for what in departures + node._departures:
-            self.library.departures.note(f"{proto.op_type}: {what}", place_of(proto))
-        return results
 
     def _call(
         self,
@@ -244,15 +215,8 @@ class Scope:
         wanted = [
             name for name, given in zip(function.output, origin.outputs, strict=False) if given
         ]
-        results = dict(zip(wanted, inner.walk(b, function.node, wanted), strict=True))
+        results = dict(zip(wanted, inner.walk(b, function, wanted), strict=True))
         for value in set(results.values()).difference(operands):
             if value.name and value.name.startswith(inner.prefix):
                 value.name = None  # the caller's name for it is the one that users know
         return [results.get(name) for name in function.output]
-
-
-def _without_trailing_blanks(names: Iterable[str]) -> list[str]:
-    kept = list(names)
-    while kept and not kept[-1]:
-        kept.pop()
-    return kept

@@ -42,6 +42,8 @@ def identity(b: Builder, node: Node) -> Value:
 def shape(b: Builder, node: Node) -> Value:
     (x,) = node.inputs
     sizes = b.shape_of(x)
+    if x.type.shape is not None and not (node.has("start") or node.has("end")):
+        return sizes
     (rank,) = sizes.shape
     start = node.integer("start", 0)
     end = dims.from_end(node.integer("end"), rank) if node.has("end") else rank

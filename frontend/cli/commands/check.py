@@ -63,11 +63,12 @@ def check(
 def _convert(source: ModelOptions) -> tuple[ir.Graph | None, ConversionError | None]:
     """A model that is refused only for its dtypes still has a graph to report on."""
     try:
-        return source.convert(), None
+        return source.convert(map_weights=True), None
     except ConversionError as error:
         if any(problem.kind != "dtype" for problem in _problems(error)):
             return None, error
-        return attrs.evolve(source, unsupported_dtypes=Policy.KEEP).convert(), error
+        keeping = attrs.evolve(source, unsupported_dtypes=Policy.KEEP)
+        return keeping.convert(map_weights=True), error
 
 
 def _problems(error: ConversionError | None) -> tuple[Problem, ...]:

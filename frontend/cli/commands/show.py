@@ -51,8 +51,8 @@ def show(
     if around is not None and format is Format.TEXT:
         raise UsageError("--around cuts a picture.", flag_hint("Add {} dot or svg.", "format"))
     if output:
-        check_destination(output, source.files_read())
-    graph = source.convert()
+        check_destination(output, source.files_read(map_weights=True))
+    graph = source.convert(map_weights=True)
     if recognize:
         graph = ir.recognize(graph)
     if decompose or keep:

@@ -21,6 +21,8 @@ from ir.core.dims.polynomial import (
 
 
 class Relation(Enum):
+    __hash__ = object.__hash__  # Enum's own is written in Python
+
     EQUAL = "=="
     AT_MOST = "<="
     BROADCASTS = "broadcasts with"
@@ -60,6 +62,10 @@ class Condition:
     def decide(self, bounds: Bounds = UNCONSTRAINED) -> bool | None:
         """True or False if that is so in every run, else None."""
         a, b = self.left, self.right
+        if isinstance(a, int) and isinstance(b, int):
+            if self.relation is Relation.BROADCASTS:
+                return a == b or 1 in (a, b)
+            return a == b if self.relation is Relation.EQUAL else a <= b
         if self.relation is Relation.BROADCASTS:
             if _is_part_of(a, b) or _is_part_of(b, a):
                 return True

@@ -33,6 +33,8 @@ class Facts:
     """A growing set of assumed conditions."""
 
     def __init__(self) -> None:
+        self.revision = 0
+        """It rises with each assumption, after which a formula may have a plainer form."""
         self._age: dict[Atom, int] = {}
         self._assumed: set[Condition] = set()
         self._replacements: dict[Atom, Size] = {}
@@ -73,9 +75,10 @@ class Facts:
             return True
         if isinstance(condition.left, int) and isinstance(condition.right, int):
             return condition.decide()
-        if condition not in self._decided:
-            self._decided[condition] = self._decide(condition)
-        return self._decided[condition]
+        try:
+            return self._decided[condition]
+        except KeyError:
+            return self._decided.setdefault(condition, self._decide(condition))
 
     def _decide(self, condition: Condition) -> bool | None:
         if condition in self._assumed:
@@ -108,6 +111,7 @@ class Facts:
         elif isinstance(gap, Dim) and condition.relation is Relation.EQUAL:
             self._assume_zero(gap)
         self._simplified, self._decided = {}, {}
+        self.revision += 1
 
     def _assume_zero(self, zero: Dim) -> None:
         if quotient := exact_quotient(zero):

@@ -22,6 +22,7 @@ from ir.core.dims.polynomial import (
     floor_div,
     from_atom,
     product,
+    remembered,
     sides,
     sort_key,
     term_count,
@@ -29,10 +30,12 @@ from ir.core.dims.polynomial import (
 )
 
 
+@remembered
 def minimum(*sizes: Size, bounds: Bounds = UNCONSTRAINED) -> Size:
     return _extreme(Kind.MIN, sizes, bounds.at_most)
 
 
+@remembered
 def maximum(*sizes: Size, bounds: Bounds = UNCONSTRAINED) -> Size:
     return _extreme(Kind.MAX, sizes, lambda a, b: bounds.at_most(b, a))
 
@@ -42,6 +45,7 @@ def clamp(size: Size, low: Size, high: Size) -> Size:
     return minimum(maximum(size, low), high)
 
 
+@remembered
 def broadcast(*sizes: Size, bounds: Bounds = UNCONSTRAINED) -> Size:
     """The size that ``sizes`` broadcast to, provided that they do."""
     distinct = [size for size in _flatten(Kind.BROADCAST, sizes) if size != 1]
@@ -145,15 +149,18 @@ def conjuncts(truth: Size) -> list[Condition]:
     return [condition_of(truth)]
 
 
+@remembered
 def from_end(index: Size, length: Size) -> Size:
     """Count a negative index back from ``length``."""
     return where(less(index, 0), index + length, index)
 
 
+@remembered
 def ceil_div(a: Size, b: Size) -> Size:
     return where(at_most(0, b), floor_div(a + b - 1, b), floor_div(a + b + 1, b))
 
 
+@remembered
 def trunc_div(a: Size, b: Size) -> Size:
     """Division that rounds towards zero, as integer tensors divide."""
     sign = a * b // (content(a * b) or 1)

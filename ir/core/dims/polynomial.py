@@ -6,8 +6,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
-from functools import cached_property, reduce
-from typing import Any, ClassVar, NoReturn, TypeAlias
+from functools import cached_property, lru_cache, reduce
+from typing import Any, ClassVar, NoReturn, TypeAlias, TypeVar, cast
 
 import numpy as np
 from attrs import field, frozen
@@ -22,9 +22,18 @@ _LARGEST_PRODUCT = 2**14  # terms, where one sum multiplies another
 FEW_TERMS = 16
 """A longer sum is not searched for identities."""
 
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def remembered(function: _F) -> _F:
+    """For a pure function of sizes: the layers of a model repeat the same few formulas."""
+    return cast(_F, lru_cache(maxsize=2048, typed=True)(function))
+
 
 class Kind(Enum):
     """What an atom stands for."""
+
+    __hash__ = object.__hash__  # Enum's own is written in Python
 
     SYMBOL = "symbol"  # the size of an axis: 0 or more
     ELEMENT = "element"  # an integer read from a tensor at run time: any sign, never in a shape
@@ -107,6 +116,10 @@ class Dim:
     def variables(self) -> frozenset[Atom]:
         return frozenset[Atom]().union(*(atom.variables for atom in atoms_of(self)))
 
+    @cached_property
+    def reads_data(self) -> bool:
+        return any(variable.kind is Kind.ELEMENT for variable in self.variables)
+
     @property
     def symbols(self) -> frozenset[str]:
         """The names on which the size depends."""
@@ -154,9 +167,11 @@ class Dim:
     def __gt__(self, other: Size) -> Ordering:
         return Ordering(other + 1, self)
 
+    @remembered
     def __add__(self, other: Size) -> Size:
         return from_terms((*self.terms, *terms_of(other))) if other != 0 else self
 
+    @remembered
     def __mul__(self, other: Size) -> Size:
         if isinstance(other, int) and other:
             return self if other == 1 else Dim(tuple((m, c * other) for m, c in self.terms))
@@ -196,6 +211,7 @@ class Dim:
     def __bool__(self) -> NoReturn:
         raise TypeError(f"whether {self} is 0 depends on the run")
 
+    @remembered
     def __repr__(self) -> str:
         if (atom := as_atom(self)) and not atom.args:
             return atom.name
@@ -260,6 +276,7 @@ def term_count(size: Size) -> int:
     return len(terms_of(size)) + sum(atom.inner_terms for atom in atoms_of(size))
 
 
+@remembered
 def is_unwieldy(size: Size) -> bool:
     """Whether a formula is past helping a reader or a proof. A long but flat sum is not."""
     return any(
@@ -272,7 +289,7 @@ def is_unwieldy(size: Size) -> bool:
 
 def reads_data(size: Size) -> bool:
     """Whether the formula holds a run-time element, and so does not follow from shapes."""
-    return isinstance(size, Dim) and any(v.kind is Kind.ELEMENT for v in variables_of(size))
+    return isinstance(size, Dim) and size.reads_data
 
 
 def constant_term(size: Size) -> int:
@@ -319,6 +336,7 @@ def total(sizes: Iterable[Size]) -> Size:
     return from_terms(term for size in sizes for term in terms_of(size))
 
 
+@remembered
 def floor_div(a: Size, b: Size) -> Size:
     """``a // b``. A divisor that divides exactly is cancelled, although it might be 0."""
     if isinstance(b, int):
@@ -329,6 +347,7 @@ def floor_div(a: Size, b: Size) -> Size:
     return from_atom(Atom(Kind.FLOORDIV, (a, b))) if bottom == b else floor_div(top, bottom)
 
 
+@remembered
 def in_lowest_terms(a: Size, b: Size) -> tuple[Size, Size]:
     """The fraction ``a / b`` without the factors that the two plainly share."""
     if isinstance(b, Dim) and (quotient := divide_exactly(a, b)) is not None:

@@ -14,7 +14,10 @@ from ir.core.op import built_in
 class Arithmetic(Essentials, Protocol):
     def alike(self, *operands: Operand) -> list[Value]:
         """The operands as values. Numbers with no value beside them are int64."""
-        dtype = next((x.dtype for x in operands if isinstance(x, Value)), dtypes.INT64)
+        values = [x for x in operands if isinstance(x, Value)]
+        if len(values) == len(operands):
+            return values
+        dtype = values[0].dtype if values else dtypes.INT64
         return [self.scalar(operand, dtype) for operand in operands]
 
     def cast(self, x: Value, dtype: DType) -> Value:

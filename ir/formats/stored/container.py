@@ -14,6 +14,7 @@ import numpy as np
 
 from ir.core import dtypes
 from ir.core.dtypes import Array, DType
+from ir.formats.signature import starts_right
 from ir.formats.stored.errors import FormatError
 
 DTYPES: dict[str, DType] = {
@@ -54,11 +55,6 @@ def write(file: BinaryIO, metadata: Mapping[str, str], tensors: Mapping[str, Arr
             elements, ("external_loop", "buffered", "zerosize_ok"), order="C", buffersize=_CHUNK
         ):
             file.write(np.asarray(chunk).tobytes())
-
-
-def starts_right(start: bytes) -> bool:
-    """Whether a file that starts with these bytes is safetensors, whole or cut short."""
-    return start[_PREFIX - 3 : _PREFIX + 1] == b"\0\0\0{"
 
 
 def read(content: Array) -> tuple[Mapping[str, Any], dict[str, Array]]:

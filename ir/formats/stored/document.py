@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import hashlib
 import json
 import os
@@ -13,6 +12,7 @@ from typing import Any
 
 from attrs import frozen
 
+from ir.core.collector import rare_collections
 from ir.core.errors import VerificationError
 from ir.core.files import atomic_write
 from ir.core.graph import Graph, Origin
@@ -26,7 +26,6 @@ from ir.formats.stored.tensors import TensorReader
 from ir.passes.verifier import verify
 
 FORMAT = 1
-SUFFIX = ".safetensors"
 KEY, CHECKSUM_KEY = "onnx_frontend.graph", "onnx_frontend.sha256"
 
 _DEEPEST = 400  # a subgraph takes four levels, and subgraphs nest 64 deep
@@ -47,7 +46,7 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
     """Store the graph as one safetensors file, which replaces ``path`` only once it is whole."""
     if not isinstance(graph, Graph):
         raise TypeError(f"save takes an ir.Graph, not a {type(graph).__name__}")
-    with _explained(f"graph {graph.name!r} cannot be stored"), _collector_paused():
+    with _explained(f"graph {graph.name!r} cannot be stored"), rare_collections():
         writer = GraphWriter()
         stored = writer.graph(graph)
         parts = _Document(FORMAT, stored, tuple(writer.origins), Verbatim(writer.custom_ops))
@@ -61,7 +60,7 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Graph:
     """The verified graph that a file stores. Its weights are mapped, and read only when used."""
-    with _explained(f"{os.fspath(path)!r} cannot be loaded"), _collector_paused():
+    with _explained(f"{os.fspath(path)!r} cannot be loaded"), rare_collections():
         metadata, tensors = container.read(map_bytes(Path(path).absolute()))
         parts: _Document = DOCUMENT.read(_document_in(metadata), None)
         reader = GraphReader(TensorReader(tensors), parts.origins, parts.custom_ops)
@@ -74,16 +73,6 @@ def load(path: str | os.PathLike[str]) -> Graph:
                 "from the metadata"
             )
         return graph
-
-
-def is_stored(path: Path) -> bool:
-    """Whether a file is meant as a stored graph, by its suffix or by how it starts."""
-    if path.suffix.lower() == SUFFIX:
-        return True
-    if not path.is_file():  # a pipe can be read only once
-        return False
-    with path.open("rb") as file:
-        return container.starts_right(file.read(16))
 
 
 def _document_in(metadata: Mapping[str, Any]) -> Json:
@@ -113,18 +102,6 @@ def _require_shallow(document: Json) -> None:
 
 def _checksum(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Its passes over all that has been made so far would take half the time, and grow with it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @contextmanager
