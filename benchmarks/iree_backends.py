@@ -14,6 +14,7 @@ FLAGS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-input-demote-f64-to-f32=false",
     "--iree-opt-const-eval=false",
+    "--mlir-disable-threading",
 ]
 
 

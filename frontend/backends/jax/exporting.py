@@ -12,20 +12,19 @@ from jaxlib.mlir import ir as mlir_ir
 from jaxlib.mlir.dialects import stablehlo
 
 import ir
+from frontend.backends.jax.kernels import portable
 from frontend.backends.jax.program import Program
 from frontend.backends.jax.sizes import compute
 from frontend.backends.jax.tracer import needs_values
 
 _RESERVED = {"min", "max", "mod", "floordiv", "non_negative"}
-_NOT_STABLEHLO = ("top_k", "erf", "tan", "asin", "acos", "sinh", "cosh", "asinh", "acosh", "atanh")
-"""JAX writes these in another dialect or as custom calls, which a consumer need not have."""
 
 
 def export(graph: ir.Graph, external_weights: bool) -> tuple[Any, dict[str, Any]]:
     """An MLIR module, and the weights that it takes."""
     _require_tensors(graph)
     with jax.enable_x64(True):
-        program = Program(graph, without=_NOT_STABLEHLO)
+        program = Program(graph, kernels=portable.kernels(bool(_symbols(graph))))
         function = program.function()
         weights = program.weights(mapped=True) if external_weights else {}
         count = len(graph.inputs)

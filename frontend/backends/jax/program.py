@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -19,16 +19,17 @@ from frontend.backends.jax.tracer import JaxTracer
 
 
 class Program:
-    """``without`` names ops that are to be spelled in others."""
-
     def __init__(
-        self, graph: ir.Graph, callback: bool | None = False, without: Collection[str] = ()
+        self,
+        graph: ir.Graph,
+        callback: bool | None = False,
+        kernels: Mapping[str, Any] = KERNELS,
     ) -> None:
         _require_dtypes(graph)
         if callback is None:
             callback = not any(faults.shows_faults(x.dtype) for x in graph.outputs.values())
         self._graph, self._callback = graph, callback
-        self._tests = {name: test for name, test in TESTS.items() if name not in without}
+        self._kernels = kernels
         self._tracer = JaxTracer()
         self._executors: dict[bool, ir.Executor] = {}
 
@@ -38,11 +39,11 @@ class Program:
         if (is_wide := jax.config.jax_enable_x64) not in self._executors:
             self._executors[is_wide] = executor = ir.Executor(
                 self._graph if is_wide else narrowing.guarded(self._graph),
-                KERNELS,
+                self._kernels,
                 upload=np.asarray,  # what is known stays so under jit
                 download=lambda x: np.asarray(concrete(x)),
                 widen=False,
-                target=ir.Target(self._tests, {} if is_wide else narrowing.STAND_INS),
+                target=ir.Target(TESTS, {} if is_wide else narrowing.STAND_INS),
                 tracer=self._tracer,
             )
             self._tracer.steering |= steering_nodes(executor.graph)

@@ -45,16 +45,16 @@ def _pad(x: Any, fill: Any, before: Sequence[Any], after: Sequence[Any]) -> Any:
     return lax.pad(x, fill, [(low, high, 0) for low, high in edges])
 
 
-def _position(index: Any, length: Any) -> Any:
+def position(index: Any, length: Any) -> Any:
     """The index as counted from the front. XLA would clamp one that is out of range."""
-    require((index >= -length) & (index < length), "an index is out of range")
-    if isinstance(index, np.ndarray) and isinstance(length, int):
-        return np.where(index < 0, index + length, index)
-    return jnp.where(index < 0, index + length, index)
+    xp = np if isinstance(index, np.ndarray) and isinstance(length, int) else jnp
+    least, greatest = xp.min(index, initial=0), xp.max(index, initial=-1)
+    require((least >= -length) & (greatest < length), "an index is out of range")
+    return xp.where(index < 0, index + length, index)
 
 
 def _positions(x: Any, indices: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(map(_position, indices, x.shape))
+    return tuple(map(position, indices, x.shape))
 
 
 def _gather(x: Any, *indices: Any) -> Any:
@@ -70,12 +70,12 @@ def _gather(x: Any, *indices: Any) -> Any:
 
 
 def _take(x: Any, indices: Any, axis: int) -> Any:
-    position = _position(indices, x.shape[axis])
+    index = position(indices, x.shape[axis])
     if 0 in x.shape:
         return jnp.zeros((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
-    if isinstance(position, np.ndarray) and position.ndim == 0:
-        return jnp.squeeze(_slice(x, [position.item()], [1], [axis], [1]), axis)
-    return jnp.take(x, position, axis, mode="clip")
+    if isinstance(index, np.ndarray) and index.ndim == 0:
+        return jnp.squeeze(_slice(x, [index.item()], [1], [axis], [1]), axis)
+    return jnp.take(x, index, axis, mode="clip")
 
 
 def _scatter(x: Any, updates: Any, *indices: Any, combiner: str | None) -> Any:
@@ -84,8 +84,8 @@ def _scatter(x: Any, updates: Any, *indices: Any, combiner: str | None) -> Any:
     if count == 0:
         return x
     targets: Any = 0
-    for position, length in zip(_positions(x, indices), leading, strict=True):
-        targets = targets * length + position
+    for index, length in zip(_positions(x, indices), leading, strict=True):
+        targets = targets * length + index
     if 0 in x.shape:
         return x
     rows = jnp.asarray(x).reshape(math.prod(leading), *rest)
