@@ -38,7 +38,8 @@ class Elementwise(Op):
 
     def infer(self, b: Emitter, *operands: Any, **_: Any) -> Type:
         shape = broadcast_shapes(b, *[operand.tensor.shape for operand in operands])
-        dtype, first = self.result_dtype(*operands), operands[0].tensor
+        dtype = self.result_dtype(*operands)
+        first: TensorType = operands[0].tensor
         if shape is not None and shape is first.shape and dtype == first.dtype:
             return first
         cases = broadcast_cases([x.type for x in operands]) if shape is None else ()

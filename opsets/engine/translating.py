@@ -118,4 +118,4 @@ def _check_outputs(schema: Schema, step: Step, results: Slots, bound: dict[str, 
 
 def _kinds_of(values: Slots) -> _Kinds:
     """All that a schema asks of them."""
-    return tuple([value and spell_type(value.type) for value in values])
+    return tuple([spell_type(value.type) if value else None for value in values])

@@ -238,7 +238,7 @@ def test_a_baked_size_that_is_in_the_way_is_named(shape):
 
 def test_a_wide_concat_takes_work_in_proportion(monkeypatch):
     def lookups(count):
-        names = [f"x{i}" for i in range(count)]
+        names = [f"x{count}_{i}" for i in range(count)]  # so that no formula is remembered
         inputs = [helper.make_tensor_value_info(name, 1, [None, None]) for name in names]
         node = helper.make_node("Concat", names, ["y"], axis=0)
         graph = helper.make_graph([node], "g", inputs, [helper.make_empty_tensor_value_info("y")])
