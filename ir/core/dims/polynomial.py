@@ -27,7 +27,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 def remembered(function: _F) -> _F:
     """For a pure function of sizes: the layers of a model repeat the same few formulas."""
-    return cast(_F, lru_cache(maxsize=2048, typed=True)(function))
+    return cast(_F, lru_cache(maxsize=8192, typed=True)(function))
 
 
 class Kind(Enum):
