@@ -29,7 +29,7 @@ _FIRST_OPSETS = {
 
 _DECIDED_BY_DTYPE = {
     *(*direct.OPERATORS, ops.Add, ops.Div, ops.Cast, ops.Matmul, ops.Conv),
-    *(ops.Reshape, ops.Transpose, ops.Slice, ops.Take),
+    *(ops.Reshape, ops.Transpose, ops.Slice, ops.Take, ops.Broadcast),
 }
 """Their spellings refuse nothing but dtypes, so that one trial serves most nodes of a graph."""
 

@@ -15,7 +15,6 @@ _NAMESAKES = """Abs Acos Acosh Asin Asinh Atan Atanh Concat Cos Cosh Det Elu Erf
     Sigmoid Sin Sinh Softplus Sqrt StringConcat Sub Swish Tan Tanh"""
 OPERATORS: dict[type[Op], str] = {getattr(ops, name): name for name in _NAMESAKES.split()} | {
     ops.BatchNorm: "BatchNormalization",
-    ops.Broadcast: "Expand",
     ops.Select: "Where",
     ops.TakeAlong: "GatherElements",
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from frontend.export.inspecting import is_fixed, made_by
+from frontend.export.spellings.indexing import coordinates
 from frontend.export.spellings.linear import gemm
 from frontend.export.spellings.sizes import dropout_mask
 from frontend.export.table import need, spells
@@ -33,6 +34,8 @@ def div(w: Writer, op: Op, x: Value, y: Value) -> Value:
 
 @spells(ops.Rem)
 def rem(w: Writer, op: Op, x: Value, y: Value) -> Value:
+    if whole := coordinates(w):
+        return whole
     if x.dtype in INTEGERS and x.dtype.itemsize == 8:  # onnxruntime's fmod goes through doubles
         divisor = _failing_late(w, x, _safe_divisor(w, y))
         return w("Sub", x, w("Mul", w("Div", x, divisor), divisor))

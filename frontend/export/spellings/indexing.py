@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from frontend.export.inspecting import is_all, made_by
+from frontend.export.inspecting import formulas_of, is_all, made_by
 from frontend.export.spellings.common import taken
 from frontend.export.spellings.maps import read_map
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
-from ir import Op, Value
-from ir.core import dtypes
+from ir import Op, Value, match, patterns
+from ir.core import dims, dtypes
 from ir.core.combiner import MAX, MIN, PROD, SUM, Combiner
 from ir.core.dtypes import BOOL, INT64, UINT8, DType
 from ir.core.types import Shape
@@ -44,20 +44,32 @@ def _tuples(w: Writer, indices: Sequence[Value], shape: Shape) -> Value:
     whole = sources.pop() if len(sources) == 1 else None
     if whole and whole.shape == (*shape, len(indices)):
         return w.cast(whole, INT64)
-    columns = [w.cast(index, INT64) for index in indices]
-    if any(index.shape != shape for index in indices):
-        full = w("Shape", w("Max", *columns))
-        columns = [w("Expand", column, full) for column in columns]
-    columns = [w("Unsqueeze", column, axes=[-1]) for column in columns]
+    if all(index.shape == shape for index in indices):
+        columns = [_column(w, index) for index in indices]
+    else:
+        parts = [w.cast(index, INT64) for index in indices]
+        full = w("Shape", w("Max", *parts))
+        columns = [w("Unsqueeze", w("Expand", part, full), axes=[-1]) for part in parts]
     return w("Concat", *columns, axis=-1) if len(columns) > 1 else columns[0]
+
+
+def _column(w: Writer, index: Value) -> Value:
+    if index.constant is not None:
+        return w.constant(index.constant[..., None], INT64)
+    column, *_ = made_by(index, Reshape) or [index]
+    if column.type.shape == (*index.shape, 1):
+        return w.cast(column, INT64)
+    return w("Unsqueeze", w.cast(index, INT64), axes=[-1])
 
 
 def _column_source(index: Value, position: int) -> Value | None:
     """The tensor from whose last axis ``index`` is cut at that position, if there is one."""
     column, *_ = made_by(index, Reshape) or [index]
-    if column.producer.op != Slice((index.rank,), (1,)) or column.shape != (*index.shape, 1):
+    is_slice = column.producer.op == Slice((index.rank,), (1,)) and column.shape[-1] == 1
+    is_lookup = column is index and column.producer.op == Take(index.rank)
+    if not is_lookup and not (is_slice and column.shape[:-1] == index.shape):
         return None
-    source, start, _ = column.producer.inputs
+    source, start, *_ = column.producer.inputs
     return source if is_all(start, position) else None
 
 
@@ -92,3 +104,26 @@ def _merged_in(x: Value) -> DType:
 @spells(Nonzero)
 def nonzero(w: Writer, op: Op, mask: Value) -> Value:
     return w("Squeeze", w("NonZero", mask, to=INT64), axes=[0])
+
+
+_MASK, _STRIDES, _LENGTHS = patterns.Any(), patterns.Any(), patterns.Any()
+_FLAT = patterns.Nonzero(patterns.Reshape(_MASK))
+_POSITIONS = patterns.Reshape(_FLAT) | _FLAT
+_COORDINATES = patterns.Rem(patterns.Div(_POSITIONS, _STRIDES), _LENGTHS)
+
+
+def coordinates(w: Writer) -> Value | None:
+    """A remainder as a NonZero, if it takes a mask's flat positions apart by the mask's shape."""
+    if not (found := match(w.node, _COORDINATES)) or not (shape := found[_MASK].type.shape):
+        return None
+    strides, lengths = (formulas_of(found[column]) for column in (_STRIDES, _LENGTHS))
+    columns = found[_STRIDES].type.shape == found[_LENGTHS].type.shape == (len(shape), 1)
+    is_row = found[_POSITIONS].type.shape in (found[_FLAT].shape, (1, *found[_FLAT].shape))
+    if not (strides and lengths and columns and is_row):
+        return None
+    fits = all(
+        lengths[axis] in (size, dims.maximum(size, 1))
+        and strides[axis] == dims.product(lengths[axis + 1 :])
+        for axis, size in enumerate(shape)
+    )
+    return w("NonZero", found[_MASK], to=INT64) if fits else None

@@ -6,7 +6,7 @@ from ir import Builder, Value
 from ir.core import dims
 from ir.core.combiner import PROD
 from ir.core.dims import Size
-from ir.core.dtypes import BOOL, STRING
+from ir.core.dtypes import BOOL, INT64, STRING
 from ir.core.errors import UnknownRankError
 from ir.ops.elementwise import Add, Not
 from ir.ops.index import Nonzero, TakeAlong
@@ -91,11 +91,16 @@ def compress(b: Builder, node: Node) -> Value:
 def non_zero(b: Builder, node: Node) -> Value:
     (x,) = node.inputs
     found = b.unsqueeze(_flat_positions(b, x), 0)
-    if x.type.shape is not None and x.rank == 1:
+    if x.type.shape is None:
+        sizes = b.unsqueeze(b.max(b.shape_of(x), 1), 1)
+        strides = b.div(b.max(b.count(x), 1), b.cumulate(PROD, sizes, 0))
+        return b.rem(b.div(found, b.max(strides, 1)), sizes)
+    if x.rank == 1:
         return found
-    sizes = b.unsqueeze(b.max(b.shape_of(x), 1), 1)
-    strides = b.div(b.max(b.count(x), 1), b.cumulate(PROD, sizes, 0))
-    return b.rem(b.div(found, b.max(strides, 1)), sizes)
+    lengths = [dims.maximum(size, 1) for size in x.shape]
+    steps = [dims.product(lengths[axis + 1 :]) for axis in range(x.rank)]
+    strides, sizes = (b.from_sizes(column, (x.rank, 1), INT64) for column in (steps, lengths))
+    return b.rem(b.div(found, strides), sizes)
 
 
 def _flat_positions(b: Builder, x: Value) -> Value:
