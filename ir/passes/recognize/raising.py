@@ -6,6 +6,7 @@ from attrs import evolve
 
 from ir import ops
 from ir.building.builder import Builder
+from ir.core.collector import rare_collections
 from ir.core.dtypes import FLOATS
 from ir.core.errors import UnknownRankError
 from ir.core.graph import Graph, Node, Value
@@ -34,6 +35,7 @@ _RULES = (
 )
 
 
+@rare_collections()
 def recognize(graph: Graph, target: Target | None = None) -> Graph:
     """The graph with what it spells out raised to composites; with a target, to those it has."""
     # A rule sees the readers that a value had before the pass. Attention must see the scores
