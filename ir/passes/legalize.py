@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ir.core import dtypes
 from ir.core.errors import MissingOpsError, Shortfall, TransformError
-from ir.core.graph import Graph, Node
+from ir.core.graph import Graph
 from ir.core.op import Composite, Op, derived_from
 from ir.passes.lowering import Lowering, Search, Spelling
 from ir.passes.retype import Retype
@@ -20,10 +20,10 @@ from ir.passes.target import Target
 def legalize(graph: Graph, target: Target) -> Graph:
     """The graph in the target's ops, dtypes and ranks. ``MissingOpsError`` names all it lacks."""
     require_known(target)
-    low = lower(graph, target)
+    low, unfit = _lower(graph, Search(target))
     if missing := shortfalls(low, target):
-        raise MissingOpsError({s.what for s in missing if s.kind == "op"}, missing)
-    return low
+        raise MissingOpsError({s.what for s in missing if s.kind == "op"}, [*missing, *unfit])
+    return _unless_unfit(low, unfit)
 
 
 def decompose(graph: Graph, keep: Collection[str] = ()) -> Graph:
@@ -41,9 +41,24 @@ def lower(
     whole: bool = False,
 ) -> Graph:
     """As much of ``legalize`` as can be done: what has no way to the target stays."""
-    search = Search(target, preferred or {}, whole)
-    b = Lowering(graph.name, None, {dtypes.INT64: graph.index_dtype, **target.retype}, search)
-    return Rewriter([Retype(target.retype)] if target.retype else []).apply(graph, b=b)
+    return _unless_unfit(*_lower(graph, Search(target, preferred or {}, whole)))
+
+
+def _lower(graph: Graph, search: Search) -> tuple[Graph, list[Shortfall]]:
+    """Also gives the uses of a dtype that its stand-in cannot serve."""
+    rule = Retype(search.target.retype)
+    b = Lowering(graph.name, None, {dtypes.INT64: graph.index_dtype, **rule.changes}, search)
+    low = Rewriter([rule] if rule.changes else []).apply(graph, b=b)
+    uses: dict[str, dict[str, None]] = defaultdict(dict)
+    for dtype, fault in rule.faults:
+        uses[dtypes.spell(dtype)][fault] = None
+    return low, [Shortfall("dtype", name, tuple(faults)) for name, faults in uses.items()]
+
+
+def _unless_unfit(low: Graph, unfit: Sequence[Shortfall]) -> Graph:
+    if unfit:
+        raise TransformError("\n".join(map(str, unfit)))
+    return low
 
 
 def retype(graph: Graph, changes: Mapping[DTypeLike, DTypeLike]) -> Graph:
@@ -52,22 +67,18 @@ def retype(graph: Graph, changes: Mapping[DTypeLike, DTypeLike]) -> Graph:
 
 
 def shortfalls(graph: Graph, target: Target) -> list[Shortfall]:
-    nodes: dict[tuple[str, str], list[Node]] = defaultdict(list)
+    places: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for node in graph.walk():
+        place = f"input {node.outputs[0].name!r}" if node.op.name == "input" else node.place
         if not target.has_op(node):
-            nodes["op", node.op.name].append(node)
+            operands = " and ".join(str(value.type) for value in node.inputs[:2])
+            is_tested = callable(target.ops.get(node.op.name)) and operands
+            places["op", node.op.name][f"{place} on {operands}" if is_tested else place] = None
         for dtype in target.dtypes_lacked(node):
-            nodes["dtype", dtypes.spell(dtype)].append(node)
+            places["dtype", dtypes.spell(dtype)][place] = None
         for rank in target.ranks_lacked(node):
-            nodes["rank", str(rank)].append(node)
-    return [
-        Shortfall(kind, what, tuple(dict.fromkeys(map(_place, found))))
-        for (kind, what), found in sorted(nodes.items())
-    ]
-
-
-def _place(node: Node) -> str:
-    return f"input {node.outputs[0].name!r}" if node.op.name == "input" else node.place
+            places["rank", str(rank)][place] = None
+    return [Shortfall(*key, tuple(found)) for key, found in sorted(places.items())]
 
 
 def require_known(target: Target, base: type[Op] = Op) -> None:

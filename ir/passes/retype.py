@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 import attrs
 import numpy as np
@@ -12,7 +13,6 @@ from ir.building.builder import Builder
 from ir.core import dtypes
 from ir.core.combiner import MAX, MIN
 from ir.core.dtypes import INTEGERS, MINIFLOATS, Array, DType
-from ir.core.errors import TypingError
 from ir.core.graph import Node, Value
 from ir.core.types import TensorType
 
@@ -22,9 +22,10 @@ _PASSING_ON = (ops.Select, ops.Concat, ops.Reshape, ops.Broadcast, ops.Slice, op
 
 @attrs.frozen
 class Retype:
-    """A rule, for a builder that has these stand-ins."""
+    """A rule, for a builder that has these stand-ins. Its graph is void if there are ``faults``."""
 
     changes: Mapping[DType, DType]
+    faults: list[tuple[DType, str]] = attrs.field(factory=list)
 
     def __call__(self, b: Builder, node: Node, operands: Sequence[Value]) -> Value | None:
         op, touched = node.op, [x.dtype for x in (*node.inputs, *node.outputs)]
@@ -32,7 +33,10 @@ class Retype:
             return None
         if isinstance(op, ops.Bitcast):
             lacked = next(dtype for dtype in touched if dtype in self.changes)
-            raise TypingError(f"it depends on the bits of {dtypes.spell(lacked)}")
+            self.faults.append(
+                (lacked, f"{node.place} depends on the bits of {dtypes.spell(lacked)}")
+            )
+            return b.cast(operands[0], op.dtype)
         if isinstance(op, ops.IntegerMatmul | ops.IntegerConv):  # they take nothing but bytes
             if any(x.dtype.itemsize > 1 for x in operands[:2]):
                 return op.decompose(b, *operands)
@@ -40,11 +44,15 @@ class Retype:
         if len(node.outputs) != 1 or (old := node.outputs[0].dtype) not in self.changes:
             return None
         if old in MINIFLOATS and isinstance(op, ops.Cast | ops.Quantize):
-            raise TypingError(f"it depends on rounding to {dtypes.spell(old)}")
+            self.faults.append((old, f"{node.place} depends on rounding to {dtypes.spell(old)}"))
         if old in INTEGERS and isinstance(op, ops.Constant | ops.Sizes):
             if isinstance(op, ops.Constant):
                 return b.constant(self._saturated(node, op.array))
-            self._saturated(node, np.array([n for n in op.formulas if isinstance(n, int)], old))
+            numbers = [n if isinstance(n, int) else 0 for n in op.formulas]
+            fitted = self._saturated(node, np.array(numbers, old)).tolist()
+            pairs = zip(op.formulas, fitted, strict=True)
+            formulas = tuple(new if isinstance(was, int) else was for was, new in pairs)
+            return b.emit(attrs.evolve(op, formulas=formulas), *operands)
         if self.widens(old) and isinstance(node.outputs[0].type, TensorType):
             return _wrapped(b, node, operands, old)
         return None
@@ -62,10 +70,12 @@ class Retype:
         low, high = map(int, dtypes.finite_range(new))
         if self.widens(array.dtype) or low <= array.min(initial=0) <= array.max(initial=0) <= high:
             return array
-        for number in map(int, np.unique(array[(array < low) | (array > high)])):
-            for user in _misusers(node.outputs[0], number):
+        outside = np.unique(array[(array < low) | (array > high)]).tolist()
+        extremes = {(n > 0, abs(n) >= _HUGE): n for n in outside}  # others fare as one of these
+        for number in extremes.values():
+            for user in islice(_misusers(node.outputs[0], number), 1):
                 fault = f"the constant {number} does not fit {dtypes.spell(new)}"
-                raise TypingError(f"{fault}, and {user} needs its value")
+                self.faults.append((array.dtype, f"{fault}, and {user} needs its value"))
         return array.clip(max(low, dtypes.finite_range(array.dtype)[0]), high)
 
 

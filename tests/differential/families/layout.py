@@ -119,8 +119,9 @@ def pad(g, operator):
 def center_crop_pad(g, operator):
     x = g.operand(operator, RANKED)
     axes = g.maybe(g.axes(x.rank))
-    target = vector(g, *(size_or(g, 1, 2, 3, 6) for _ in axes or x.shape))
-    return g.op(operator, x, g.op("Abs", target) if target.node else target, axes=axes)
+    sizes = [size_or(g, 1, 2, 3, 6) for _ in axes or x.shape]
+    target = vector(g, *(size if isinstance(size, int) else g.op("Abs", size) for size in sizes))
+    return g.op(operator, x, target, axes=axes)
 
 
 @draws("Expand", weight=3)

@@ -85,6 +85,21 @@ def test_a_constant_that_does_not_fit_is_refused(number, body):
         narrowed(text, int64="int32")
 
 
+def test_one_error_names_ops_dtypes_and_ranks():
+    graph = frontend.convert(
+        from_text(f"""g (int64[2] x, float16[1, 1, 2] z) => (y, w) <int64 k = {{{2**40}}}> {{
+            [far] y = Add(x, k) [wave] w = Sin(z) }}""")
+    )
+    ops = {"add": True, "sin": lambda node: node.inputs[0].dtype == np.float32}
+    with pytest.raises(ir.MissingOpsError) as info:
+        ir.legalize(graph, ir.Target(ops, {"int64": "int32"}, max_rank=2))
+    _, op, rank, dtype = str(info.value).splitlines()
+    assert "op sin: node 'wave' (Sin-7) on float16[1, 1, 2]" in op
+    assert "rank 3: input 'z'" in rank
+    assert "dtype int64" in dtype
+    assert "node 'far'" in dtype
+
+
 def test_a_wider_integer_wraps_and_saturates_as_the_narrow_one_does():
     low = narrowed(
         """g (int8[2] x, float[2] f) => (y, q) <float s = {1}, int8 z = {0}> {
