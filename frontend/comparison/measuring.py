@@ -11,12 +11,12 @@ from attrs import evolve, frozen
 
 from ir import TensorType
 from ir.core import dtypes
+from ir.core.deviation import INEXACT, relative_errors, unequal_places
 from ir.core.dtypes import Array, DType
 
 _TOLERANCE = 1e-4
 _ROUNDINGS_ALLOWED = 4
 _SHARE_OF_TIES = 1e-3
-_INEXACT = dtypes.FLOATS - dtypes.MINIFLOATS
 
 
 @frozen
@@ -82,11 +82,9 @@ def _measure_tensor(expected: Array, found: Array, tolerance: float | None) -> D
     if (expected.dtype, expected.shape) != (found.dtype, found.shape):
         types = TensorType.of(found), TensorType.of(expected)
         return unmeasurable("it is {}, where the reference has {}".format(*types))
-    with np.errstate(all="ignore"):
-        unequal = np.flatnonzero((expected != found) & ((expected == expected) | (found == found)))
-        if not unequal.size:
-            return Difference()
-        errors = _errors(expected, found, unequal)
+    if not (unequal := unequal_places(expected, found)).size:
+        return Difference()
+    errors = relative_errors(expected, found, unequal)
     limit = default_tolerance(expected.dtype) if tolerance is None else tolerance
     # Large integers that differ can be equal as doubles.
     wrong = np.count_nonzero(errors > limit) if limit else unequal.size
@@ -108,21 +106,8 @@ def _ties(expected: Array, found: Array) -> bool:
     return bool(steps.max() <= 1 and steps.mean() <= _SHARE_OF_TIES)
 
 
-def _errors(expected: Array, found: Array, where: Array) -> Array:
-    if expected.dtype not in dtypes.NUMBERS:
-        return np.full(where.size, math.inf)
-    reference = expected.astype(np.float64).reshape(-1)
-    sizes = np.abs(reference)
-    # A mask holds about the dtype's least value, beside which any error would look small.
-    ordinary = dtypes.finite_range(found.dtype)[1] / 4 if found.dtype in _INEXACT else math.inf
-    scale = np.maximum(sizes[where], sizes.max(where=sizes < ordinary, initial=0))
-    gaps = np.abs(found.reshape(-1)[where].astype(np.float64) - reference[where])
-    errors = gaps / np.where(scale > 0, scale, 1)
-    return np.where(np.isnan(errors), math.inf, errors)
-
-
 def default_tolerance(dtype: DType) -> float:
-    if dtype not in _INEXACT:
+    if dtype not in INEXACT:
         return 0.0
     return max(_TOLERANCE, _ROUNDINGS_ALLOWED * float(ml_dtypes.finfo(dtype).eps))
 

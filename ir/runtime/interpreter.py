@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -61,6 +61,29 @@ def run(
         except (MemoryError, ValueError) as error:  # until now, a broadcast took no memory
             raise EvaluationError(f"{value.producer.place}: {error}") from error
     return outputs
+
+
+def run_intercepted(
+    graph: Graph,
+    feeds: Mapping[str, Any],
+    intercept: Callable[[Node, Kernel, Sequence[Any]], Sequence[Any]],
+) -> dict[str, Any]:
+    """Evaluate each op, in subgraphs too, by ``intercept(node, kernel, operands)``."""
+
+    def plan(graph: Graph) -> Plan:
+        return Plan(Program.of(graph), kernel_for)
+
+    def kernel_for(node: Node) -> Kernel | WithRun:
+        if node.op.subgraphs:
+            return Control().kernel(node, list(map(plan, node.op.subgraphs)))
+        own = _kernel_for(node, _Rewrites.NONE, graph.index_dtype)
+        if isinstance(own, WithRun):
+            return WithRun(lambda run, *given: intercept(node, partial(own.kernel, run), given))
+        return lambda *given: intercept(node, own, given)
+
+    with np.errstate(all="ignore"):
+        results = plan(graph)(Run(), check_feeds(graph, feeds))
+    return dict(zip(graph.outputs, map(_shown, results), strict=True))
 
 
 class Timing(NamedTuple):
