@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "Say whether a model converts, and what a backend must have to run it.",
     "convert": "Write a model as clean ONNX, StableHLO or a stored graph: re-batched or lowered.",
     "compare": "Name the first node at which a backend departs from the interpreter.",
+    "diff": "Say whether two models have the same interface and results, and where they part.",
     "conformance": "Run ONNX's backend test suite.",
     "skip-list": "See and change which conformance tests are off.",
 }

@@ -107,7 +107,7 @@ class ModelOptions:
 
     def files_read(self, map_weights: bool = False) -> FilesRead:
         yield self.model, "is the input model"
-        if isinstance(model := self._open(map_weights), OpenModel):
+        if isinstance(model := self.opened(map_weights), OpenModel):
             for path in external_files(model.proto, self.model.parent):
                 yield path, "holds the input model's weights"
         for _, text in map(split_name, self.constant or ()):
@@ -115,14 +115,14 @@ class ModelOptions:
                 yield path, "holds a --constant"
 
     @functools.cached_property
-    def _open(self) -> Callable[[bool], Path | OpenModel]:
+    def opened(self) -> Callable[[bool], Path | OpenModel]:
         """The model is parsed once, for all that a command asks of it."""
         path = self.model
         return functools.cache(lambda mapped: path if is_stored(path) else open_model(path, mapped))
 
     def convert(self, map_weights: bool = False) -> ir.Graph:
         return frontend.convert(
-            self._open(map_weights),
+            self.opened(map_weights),
             shapes=parse_shapes(self.shape),
             constants=_by_name("--constant", map(_parse_constant, self.constant or ())),
             freeze_defaults=self.freeze_defaults,

@@ -69,8 +69,8 @@ def counted(number: int, noun: str) -> str:
 
 
 @contextmanager
-def errors_as_messages() -> Iterator[None]:
-    """Turn errors into a message and status 1, and warnings into one line each."""
+def errors_as_messages(status: int = 1) -> Iterator[None]:
+    """Turn errors into a message and an exit status, and warnings into one line each."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -80,10 +80,10 @@ def errors_as_messages() -> Iterator[None]:
     except Exception as error:
         if os.environ.get("ONNX_FRONTEND_TRACEBACK"):
             raise
-        _fail(error)
+        _fail(error, status)
 
 
-def _fail(error: Exception) -> NoReturn:
+def _fail(error: Exception, status: int) -> NoReturn:
     hint = None
     match error:
         case Error():
@@ -98,4 +98,4 @@ def _fail(error: Exception) -> NoReturn:
     say(f"error: {message}", "red", stderr=True)
     if hint:
         say(hint.spell(spell_flag), stderr=True)
-    sys.exit(1)
+    sys.exit(status)

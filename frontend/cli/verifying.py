@@ -22,7 +22,7 @@ from frontend.requirements import input_symbols
 from ir.core import dtypes
 from ir.passes.constraints import why_narrow
 
-__all__ = ["Resizing", "verify_file"]
+__all__ = ["Resizing", "random_outputs", "verify_file"]
 
 _OTHER_SAMPLES = flag_hint(
     "Give it others with {} or {}. If it holds for one batch size only, re-batch it with {}.",
@@ -37,19 +37,25 @@ def verify_file(
     tolerance: float | None,
     path: Path,
     reference: ir.Graph | None = None,
+    rounding: float | None = None,
 ) -> None:
-    """Raise unless the file agrees with ``reference``, by default the source, once resized."""
+    """Raise unless the file agrees with ``reference``, by default the source, once resized.
+
+    ``rounding`` replaces the default tolerances of floats.
+    """
     written = frontend.convert(path, unsupported_dtypes="keep")
     original = reference or evolve(source, unsupported_dtypes=Policy.KEEP).convert()
     run_original: Runner = partial(_run_as, original, written)
     for resizing in resizings:
         run_original = partial(resizing.expected, run_original)
-    verdict = _Verdict(written, _random_outputs(original), tolerance)
+    verdict = _Verdict(written, random_outputs(original), tolerance)
     try:
         for trial in plan_trials(written, source, feeding, resizings):
             verdict.expect(trial, run_original, is_asked=bool(feeding.inputs or feeding.dim))
         runs = [trial.feeds for trial, _ in verdict.cases]
-        for runtime in runtimes_for(written, path, runs, tolerance):
+        for runtime in runtimes_for(
+            written, path, runs, rounding if tolerance is None else tolerance
+        ):
             verdict.judge(runtime)
     except UnusableError as error:
         verdict.gaps.append(str(error))
@@ -75,7 +81,7 @@ class _Verdict:
         try:
             self.cases.append((trial, run_original(trial.feeds)))
         except (ir.InputError, ir.EvaluationError) as error:
-            message = f"the original fails on the samples{_at(trial)}: {error.message}"
+            message = f"the original fails on the samples{trial.at()}: {error.message}"
             if not (is_asked and self.cases):
                 raise MismatchError(message, _OTHER_SAMPLES) from error
             self.gaps.append(message)
@@ -86,7 +92,7 @@ class _Verdict:
             try:
                 self._compare(runtime, expected, next(results))
             except ir.Error as error:
-                raise MismatchError(f"{error.message}{_at(trial, ', ')}", error.hint) from None
+                raise MismatchError(f"{error.message}{trial.at(', ')}", error.hint) from None
         self.runtimes[runtime.name] = None
 
     def _compare(self, runtime: Runtime, expected: Values, found: Values) -> None:
@@ -134,17 +140,13 @@ class _Verdict:
                 yield f"size {name} was tried only at {min(tried)}"
 
 
-def _at(trial: Trial, joint: str = " ") -> str:
-    return f"{joint}at {trial}" if trial.sizes else ""
-
-
 def _run_as(original: ir.Graph, written: ir.Graph, feeds: Values) -> Values:
     """The original, with the written model's dtypes at its inputs and outputs."""
     outputs = ir.run(original, {n: cast(x, original.inputs[n].dtype) for n, x in feeds.items()})
     return {name: cast(y, written.outputs[name].dtype) for name, y in outputs.items()}
 
 
-def _random_outputs(graph: ir.Graph) -> set[str]:
+def random_outputs(graph: ir.Graph) -> set[str]:
     draws = {node for node in graph.nodes if not node.op.pure}
     affected = draws.union(*(networkx.descendants(graph.nx, node) for node in draws))
     return {name for name, value in graph.outputs.items() if value.producer in affected}

@@ -13,6 +13,8 @@ import typer
 
 import ir
 from frontend.backends import require_extra, stablehlo
+from frontend.cli import narrowing
+from frontend.cli.cutting import Part, part_of
 from frontend.cli.destinations import check_destination
 from frontend.cli.feeds import FeedOptions
 from frontend.cli.open_sizes import convert_truly_open, say_constraints
@@ -48,14 +50,21 @@ def convert(
         typer.Option(
             "--inputs",
             metavar="NAME[=AXIS]",
-            help="An input that --set-dim changes, and its own axis. Repeatable.",
+            help="A value to cut at. With --set-dim, an input that it changes, and its own axis. "
+            "Repeatable.",
         ),
+    ] = None,
+    outputs: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A value to end at. Repeatable.")
     ] = None,
     recognize: Recognize = False,
     decompose: Annotated[
         bool, typer.Option("--decompose", help="Spell composites in primitives.")
     ] = False,
     keep: Keep = None,
+    float16: Annotated[
+        bool, typer.Option("--float16", help="Narrow to float16 what the inputs show to be safe.")
+    ] = False,
     target: TargetFile = None,
     opset: Annotated[int | None, typer.Option(help="The opset to write.")] = None,
     verify: Annotated[
@@ -63,14 +72,19 @@ def convert(
     ] = False,
     tolerance: Annotated[
         float | None,
-        typer.Option(min=0, help="The error that --verify allows, as a part of the largest value."),
+        typer.Option(min=0, help="The error allowed, as a part of the largest value."),
     ] = None,
 ) -> None:
+    measures = verify or float16
     for given, flags, needed, present in (
-        (chosen, "--inputs needs", "--set-dim", set_dim),
         (keep, "--keep needs", "--decompose", decompose),
-        (tolerance is not None, "--tolerance needs", "--verify", verify),
-        (feeding != FeedOptions(), "--input, --dim and --seed need", "--verify", verify),
+        (tolerance is not None, "--tolerance needs", "--verify or --float16", measures),
+        (
+            feeding != FeedOptions(),
+            "--input, --dim and --seed need",
+            "--verify or --float16",
+            measures,
+        ),
     ):
         if given and not present:
             raise UsageError(f"{flags} {needed}")
@@ -85,7 +99,10 @@ def convert(
     described = [(target, "is the target")] if target else []
     check_destination(out, source.files_read(), feeding.files_read(), described)
 
+    source = part_of(source, chosen or (), outputs or (), bool(settings))
     graph, resizings = convert_truly_open(source), []
+    if verify and isinstance(source, Part):
+        source.verify(feeding.seed)
     for index, size in settings:
         axes = dict(_parse_choice(name, index, graph) for name in chosen) if chosen else None
         resizings.append(Resizing(graph, graph := ir.set_dim(graph, index, size, axes), size))
@@ -93,10 +110,14 @@ def convert(
         graph = ir.recognize(graph, backend)
     if decompose:
         graph = ir.decompose(graph, keep or ())
+    if float16:
+        graph = narrowing.narrow(graph, source, feeding, tolerance)
     if backend:
         graph = ir.legalize(graph, backend)
 
-    check = partial(verify_file, source, resizings, feeding, tolerance) if verify else None
+    rounding = narrowing.TOLERANCE if float16 else None
+    verifier = partial(verify_file, source, resizings, feeding, tolerance, rounding=rounding)
+    check = verifier if verify else None
     if is_stablehlo:
         stablehlo.to_stablehlo(graph, out)
         written = f"{out}: StableHLO"

@@ -34,6 +34,10 @@ class Trial:
     def __str__(self) -> str:
         return ", ".join(f"{name}={size}" for name, size in self.sizes.items())
 
+    def at(self, joint: str = " ") -> str:
+        """The sizes, as the end of a message."""
+        return f"{joint}at {self}" if self.sizes else ""
+
 
 def plan_trials(
     graph: ir.Graph, source: ModelOptions, feeding: FeedOptions, resizings: Sequence[Resizing]
