@@ -42,17 +42,17 @@ def broadcast_shapes(b: Emitter, *shapes: Shape | None) -> Shape | None:
             result = shape
         elif shape:
             rank = max(len(result), len(shape))
-            reason = f"shapes {spell_shape(result)} and {spell_shape(shape)} must broadcast"
             pairs = zip(with_rank(result, rank), with_rank(shape, rank), strict=True)
-            result = tuple(_broadcast_sizes(b, *pair, reason) for pair in pairs)
+            result = tuple([_broadcast_sizes(b, *pair, (result, shape)) for pair in pairs])
     return result if len(known) == len(shapes) else None
 
 
-def _broadcast_sizes(b: Emitter, one: Size, other: Size, reason: str) -> Size:
-    if one == other or other == 1:
+def _broadcast_sizes(b: Emitter, one: Size, other: Size, shapes: Sequence[Shape]) -> Size:
+    if other == 1 or one == other:
         return one
     if one == 1:
         return other
+    reason = f"shapes {' and '.join(map(spell_shape, shapes))} must broadcast"
     b.require(dims.broadcasts(one, other), reason)
     return b.simplify(dims.broadcast(one, other))
 
