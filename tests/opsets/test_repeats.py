@@ -19,14 +19,12 @@ def convert(text, opset=21, **options):
 def test_a_size_is_worked_out_again_once_more_is_known(monkeypatch):
     monkeypatch.setattr("opsets.engine.model.apply_constraints", lambda graph: graph)
     graph = convert("""g (float[N] x, float[3, 1] w) => (before, y, after) {
-        n = Shape(x)
-        five = Constant<value = int64[1] {5}>()
-        before = Min(n, five)
+        before = Size(x)
         y = MatMul(x, w)
-        after = Min(n, five)
+        after = Size(x)
     }""")
     assert graph.outputs["before"].constant is None
-    assert graph.outputs["after"].constant.tolist() == [3]
+    assert graph.outputs["after"].constant == 3
 
 
 def test_equal_random_nodes_draw_apart():
