@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from frontend.export.inspecting import formulas_of, is_all, made_by
 from frontend.export.spellings.common import taken
@@ -10,11 +13,13 @@ from frontend.export.spellings.maps import read_map
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
 from ir import Op, Value, match, patterns
+from ir.building.folding import SMALL
 from ir.core import dims, dtypes
 from ir.core.combiner import MAX, MIN, PROD, SUM, Combiner
-from ir.core.dtypes import BOOL, INT64, UINT8, DType
+from ir.core.dtypes import BOOL, INT64, UINT8, Array, DType
 from ir.core.types import Shape
 from ir.ops import Gather, Nonzero, PutAlong, Reshape, Scatter, Slice, Take
+from ir.ops.rules import FEW_AXES, common_shape
 
 _REDUCTIONS = {
     None: (None, 13),
@@ -44,6 +49,9 @@ def _tuples(w: Writer, indices: Sequence[Value], shape: Shape) -> Value:
     whole = sources.pop() if len(sources) == 1 else None
     if whole and whole.shape == (*shape, len(indices)):
         return w.cast(whole, INT64)
+    arrays = [index.constant for index in indices if index.constant is not None]
+    if len(arrays) == len(indices) and len(shape) < FEW_AXES and _is_no_larger(arrays):
+        return w.constant(np.stack(np.broadcast_arrays(*arrays), -1), INT64)
     if all(index.shape == shape for index in indices):
         columns = [_column(w, index) for index in indices]
     else:
@@ -51,6 +59,12 @@ def _tuples(w: Writer, indices: Sequence[Value], shape: Shape) -> Value:
         full = w("Shape", w("Max", *parts))
         columns = [w("Unsqueeze", w("Expand", part, full), axes=[-1]) for part in parts]
     return w("Concat", *columns, axis=-1) if len(columns) > 1 else columns[0]
+
+
+def _is_no_larger(arrays: Sequence[Array]) -> bool:
+    """Whether they broadcast together to no more than the largest, or to something small."""
+    count = math.prod(common_shape(*(array.shape for array in arrays)))
+    return count <= max(SMALL, *(array.size for array in arrays))
 
 
 def _column(w: Writer, index: Value) -> Value:

@@ -13,6 +13,7 @@ from ir.building.builder import Builder
 from ir.core import dims
 from ir.core.dtypes import FLOAT64, FLOATS, Array, DType
 from ir.core.graph import Node, Value
+from ir.passes.simplify.reading import is_ceiling
 
 AFFINE_OPS = (ops.Mul, ops.Div, ops.Add, ops.Sub, ops.Neg, ops.BatchNorm)
 
@@ -91,7 +92,9 @@ def _batch_norm(node: Node) -> Affine | None:
 
 def _arithmetic(node: Node) -> Affine | None:
     if isinstance(node.op, ops.Neg):
-        return Affine(node.inputs[0], scale=-_ONE)
+        (x,), (y,) = node.inputs, node.outputs
+        is_floored = any(isinstance(user.op, ops.Floor) for user in y.users)
+        return None if is_floored or is_ceiling(y) else Affine(x, scale=-_ONE)
     comes_first = node.inputs[1].constant is None
     x, other = node.inputs[::-1] if comes_first else node.inputs
     array = other.constant

@@ -132,7 +132,7 @@ def take_in_order(b: Builder, node: Node) -> Value | None:
     if array is None or array.size != length or (array.ravel() != np.arange(array.size)).any():
         return None
     is_free = array.ndim == 1 or x.tensor.static_shape is not None
-    return b.reshape(x, node.outputs[0].shape) if is_free else None
+    return b.reshape(x, replaced(x.shape, node.op.axis, *array.shape)) if is_free else None
 
 
 @rule(ops.Take)

@@ -26,7 +26,8 @@ def quantized_nodes(graph: Graph) -> set[Node]:
             and all(x.producer in fixed for x in node.inputs)
         ):
             fixed.add(node)
-    found |= _readers(nodes, fixed) | _rescaling(nodes)
+    readers = _readers(nodes, fixed)
+    found |= readers | {node for node in nodes if _is_activation(node, readers)} | _rescaling(nodes)
     found |= _parameters(nodes, found, fixed)
     # A weight that is quantized in the graph may as well be stored so.
     return {
@@ -46,6 +47,13 @@ def _readers(nodes: Sequence[Node], fixed: set[Node]) -> set[Node]:
         if isinstance(node.op, _UNPACKING) or (node in readers and node in fixed):
             unpacked.add(node)
     return readers
+
+
+def _is_activation(node: Node, readers: set[Node]) -> bool:
+    """Whether it is the clamp between a quantized op and its ``quantize``."""
+    if not isinstance(node.op, ops.Relu | ops.Clip) or node.inputs[0].producer not in readers:
+        return False
+    return any(isinstance(user.op, ops.Quantize) for user in node.outputs[0].users)
 
 
 def _rescaling(nodes: Sequence[Node]) -> set[Node]:

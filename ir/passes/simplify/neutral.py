@@ -15,9 +15,10 @@ from ir.passes.recognize.casts import holds
 from ir.passes.recognize.constants import is_all, number_in
 from ir.passes.recognize.shapes import broadcasts_to
 from ir.passes.rewriter import rule
-from ir.passes.simplify.reading import comes_only_from, is_read_once, is_spelled_norm
+from ir.passes.simplify.reading import comes_only_from, is_ceiling, is_read_once, is_spelled_norm
 
 _X, _Y = p.Any(), p.Any()
+_IS_NAN = p.Not(p.Eq(_X, _X))
 
 
 @rule(ops.Mul, ops.Div, ops.Pow, ops.And, ops.Or, ops.Xor, ops.Max, ops.Min, ops.Eq)
@@ -66,7 +67,7 @@ def selection(b: Builder, node: Node) -> Value | None:
         return then if known else otherwise
     if then is otherwise:
         return then
-    if comes_only_from(truth, ops.Not):
+    if comes_only_from(truth, ops.Not) and not p.match(truth.producer, _IS_NAN):
         return b.select(truth.producer.inputs[0], otherwise, then)
     return None
 
@@ -103,13 +104,14 @@ def times_reciprocal(b: Builder, node: Node) -> Value | None:
     return None
 
 
-_NEGATED = p.Add(_X, p.Neg(_Y))
+_NEGATION = p.Neg(_Y)
+_NEGATED = p.Add(_X, _NEGATION)
 
 
 @rule(ops.Add)
 def plus_negation(b: Builder, node: Node) -> Value | None:
     found = p.match(node, _NEGATED, exclusive=True)
-    return b.sub(found[_X], found[_Y]) if found else None
+    return b.sub(found[_X], found[_Y]) if found and not is_ceiling(found[_NEGATION]) else None
 
 
 @rule(ops.Clip, ops.Relu, ops.Max, ops.Min)

@@ -10,6 +10,7 @@ from ir.passes import patterns as p
 _ROOT = p.Sqrt(p.Add(p.Mean(p.Any()), p.Any()))
 _NORMED = p.Div(p.Any(), _ROOT) | p.Mul(p.Any(), p.Div(p.Any(), _ROOT))
 _NORM = _NORMED | p.Mul(_NORMED, p.Any())
+_CEILING = p.Neg(p.Floor(p.Neg(p.Any())))
 
 
 def is_read_once(value: Value) -> bool:
@@ -24,6 +25,11 @@ def comes_only_from(value: Value, *kinds: type[Op]) -> bool:
 def is_spelled_norm(value: Value) -> bool:
     """Runtimes know such a norm by its scale and its bias, even if these change nothing."""
     return p.match(value.producer, _NORM) is not None
+
+
+def is_ceiling(value: Value) -> bool:
+    """It is one node in ONNX, so neither negation is worth merging."""
+    return p.match(value.producer, _CEILING) is not None
 
 
 def is_plain(shape: Shape) -> bool:
