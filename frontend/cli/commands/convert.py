@@ -22,10 +22,12 @@ from frontend.cli.options import Keep, ModelOptions, Recognize, TargetFile
 from frontend.cli.terminal import UsageError, counted, say, say_table
 from frontend.cli.verifying import Resizing, verify_file
 from frontend.export.model import assemble
+from frontend.export.simplifying import simplify_for_onnx
 from frontend.export.storage import save
 from frontend.target_file import read_target
 from ir.formats.stored import SUFFIX
 from ir.formats.text import quoted
+from ir.passes.simplify import simplify as simplify_graph
 from opsets.engine.external import external_files
 
 Check: TypeAlias = Callable[[Path], None]
@@ -58,6 +60,9 @@ def convert(
         list[str] | None, typer.Option(metavar="NAME", help="A value to end at. Repeatable.")
     ] = None,
     recognize: Recognize = False,
+    simplify: Annotated[
+        bool, typer.Option("--simplify", help="Fold, merge and cancel ops, to leave the fewest.")
+    ] = False,
     decompose: Annotated[
         bool, typer.Option("--decompose", help="Spell composites in primitives.")
     ] = False,
@@ -108,6 +113,9 @@ def convert(
         resizings.append(Resizing(graph, graph := ir.set_dim(graph, index, size, axes), size))
     if recognize:
         graph = ir.recognize(graph, backend)
+    if simplify:
+        is_for_onnx = not (backend or decompose or is_stablehlo or _names_stored(out))
+        graph = simplify_for_onnx(graph, opset) if is_for_onnx else simplify_graph(graph, backend)
     if decompose:
         graph = ir.decompose(graph, keep or ())
     if float16:
