@@ -64,7 +64,7 @@ def calibrate_float16(
     if not 0 <= tolerance < math.inf:
         raise InputError(f"the tolerance must be 0 or more, and finite, not {tolerance}")
     search = _Search(graph, samples)
-    best = search.attempt([])
+    best = search.attempt([], Reason.ROUNDING)
     if best.error > tolerance:
         best = search.fewest_kept(tolerance)
     return Float16Report(best.graph, best.errors, best.kept, search.runs)
@@ -83,7 +83,7 @@ class _Search:
         self.runs += 1
         return [evaluate(graph, feeds, watch) for feeds in self._samples]
 
-    def attempt(self, precise: Sequence[Node], reason: Reason = Reason.PRECISION) -> Float16Report:
+    def attempt(self, precise: Sequence[Node], reason: Reason) -> Float16Report:
         kept = dict(self._kept)
         kept |= {n: reason for n in precise if n not in kept or not kept[n].spares_weights}
         kept |= dict.fromkeys(enclosed(self._flow, kept), Reason.ENCLOSED)
@@ -101,13 +101,16 @@ class _Search:
         self._run(self._graph, sensitivities := Sensitivities(self._flow))
         self.runs += 1  # each node ran twice
         ranking = sensitivities.ranking()
+        # Weights come first: only if they alone are too much do the kept nodes have theirs in float.
+        reason, best = Reason.ROUNDING, self.attempt(ranking, Reason.ROUNDING)
+        if best.error > tolerance:
+            reason = Reason.PRECISION
         counts = sorted(set(np.geomspace(1, len(ranking), 2**_BISECTIONS).round().astype(int)))
-        low, high, best = 0, len(counts) - 1, None
+        low, high = 0, len(counts) - 1
         while low < high:
             middle = (low + high) // 2
-            if (tried := self.attempt(ranking[: counts[middle]])).error <= tolerance:
+            if (tried := self.attempt(ranking[: counts[middle]], reason)).error <= tolerance:
                 high, best = middle, tried
             else:
                 low = middle + 1
-        lighter = self.attempt(ranking[: counts[high]], Reason.ROUNDING)
-        return lighter if lighter.error <= tolerance else best or self.attempt(ranking)
+        return best if best.error <= tolerance else self.attempt(ranking, reason)
