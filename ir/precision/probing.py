@@ -78,8 +78,7 @@ class Ranges:
         self._reached.add(node)
         arrays = dict(zip((*node.inputs, *node.outputs), (*operands, *results), strict=True))
         for value in floats(arrays):
-            source = value.producer
-            if source is node or source.op.subgraphs or isinstance(source.op, ops.Input):
+            if value.producer is node or isinstance(value.producer.op, ops.Input):
                 self._note(value, peak(arrays[value]))
 
     def _note(self, value: Value, size: float) -> None:

@@ -101,7 +101,7 @@ class _Search:
         self._run(self._graph, sensitivities := Sensitivities(self._flow))
         self.runs += 1  # each node ran twice
         ranking = sensitivities.ranking()
-        # Weights come first: only if they alone are too much do the kept nodes have theirs in float.
+        # Weights come first: kept nodes have theirs in float only if nothing less will do.
         reason, best = Reason.ROUNDING, self.attempt(ranking, Reason.ROUNDING)
         if best.error > tolerance:
             reason = Reason.PRECISION

@@ -74,9 +74,11 @@ def run_intercepted(
         return Plan(Program.of(graph), kernel_for)
 
     def kernel_for(node: Node) -> Kernel | WithRun:
-        if node.op.subgraphs:
-            return Control().kernel(node, list(map(plan, node.op.subgraphs)))
-        own = _kernel_for(node, _Rewrites.NONE, graph.index_dtype)
+        own = (
+            Control().kernel(node, list(map(plan, node.op.subgraphs)))
+            if node.op.subgraphs
+            else _kernel_for(node, _Rewrites.NONE, graph.index_dtype)
+        )
         if isinstance(own, WithRun):
             return WithRun(lambda run, *given: intercept(node, partial(own.kernel, run), given))
         return lambda *given: intercept(node, own, given)

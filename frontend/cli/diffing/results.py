@@ -32,7 +32,7 @@ class Results:
     failure: str | None = None
     last: Trial | None = None
     shared_failures: dict[str, str] = field(factory=dict)
-    _reached: set[ir.Node] = field(factory=set)
+    _entered: set[ir.Graph] = field(factory=set)
     _telling: set[str] = field(factory=set)
     _drawn: set[str] = field(factory=set)
 
@@ -58,7 +58,7 @@ class Results:
 
     def _run(self, graph: ir.Graph, feeds: Values) -> Values | ir.Error:
         def note(node: ir.Node, kernel: Kernel, operands: Sequence[Any]) -> Sequence[Any]:
-            self._reached.add(node)
+            self._entered.update(_entered(node.op, operands))
             return kernel(*operands)
 
         try:
@@ -95,13 +95,8 @@ class Results:
                 yield f"output {name!r} was empty or NaN on every input"
         for label, graph in (("A", self.first), ("B", self.second)):
             for node in graph.walk():
-                if any(map(self._was_passed_over, node.op.subgraphs)):
+                if not all(x in self._entered or always_fails(x) for x in node.op.subgraphs):
                     yield f"no input reached a subgraph of {node.place} in {label}"
-
-    def _was_passed_over(self, subgraph: ir.Graph) -> bool:
-        sources = ir.ops.Input | ir.ops.Constant
-        nodes = {n for n in subgraph.nodes if not (isinstance(n.op, sources) or n.op.subgraphs)}
-        return bool(nodes) and self._reached.isdisjoint(nodes) and not always_fails(subgraph)
 
     def unequal_tables(self) -> Iterator[str]:
         """The feeds look up only a few rows of an embedding."""
@@ -111,6 +106,19 @@ class Results:
                 arrays = table.constant, second[name].constant
                 if (difference := difference_of(table, *arrays, self.tolerance)).departs:
                     yield f"table {name!r} differs in other rows: {difference.detail}"
+
+
+def _entered(op: ir.Op, operands: Sequence[Any]) -> Sequence[ir.Graph]:
+    """The subgraphs that run, on these operands."""
+    match op:
+        case ir.ops.If():
+            return [op.then if operands[0] else op.otherwise]
+        case ir.ops.Scan():
+            return [op.body] if len(operands[op.states]) else []
+        case ir.ops.While():
+            condition, limit = op.parts(operands)[1]
+            return [op.body] if condition and limit > 0 else []
+    return []
 
 
 def _tables(graph: ir.Graph) -> dict[str, ir.Value]:

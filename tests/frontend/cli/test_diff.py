@@ -109,6 +109,19 @@ def test_a_branch_that_no_input_reaches_and_inputs_that_do(diff):
     says(diff(near := first.replace("100", "0"), near), 0)
 
 
+def test_a_branch_of_one_constant_and_a_loop_that_never_runs(diff):
+    model = """g (float x) => (y) <float far = {100}> { big = Greater(x, far)
+        y = If(big) <then_branch = t () => (p) { p = Constant<value_float = 1.0>() },
+                     else_branch = e () => (q) { q = Abs(x) }> }"""
+    says(diff(model, model.replace("1.0", "2.0")), 2, "no input reached")
+    model = """g (float x) => (y) <float far = {100}> { big = Greater(x, far)
+        y = Loop("", big, x) <body = b (int64 i, bool c, float s) => (again, t) {
+            t = Sub(s, far) again = Greater(t, far) }> }"""
+    says(diff(model, model), 2, "no input reached")
+    np.save("x.npy", np.float32(250))
+    says(diff(model, model, "-i", "x.npy"), 0)
+
+
 @pytest.mark.parametrize(
     ("body", "phrase"),
     [
