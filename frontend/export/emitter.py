@@ -14,7 +14,7 @@ from frontend.export.operators import Operator, source
 from frontend.export.schemas import Formal
 from ir import Graph, Node, TensorType, Type, Value
 from ir.core import dtypes
-from ir.core.dtypes import INT64, STRING, Array, DType
+from ir.core.dtypes import BOOL, INT64, INTEGERS, STRING, Array, DType
 from ir.core.op import Constant
 from ir.ops.convert import Cast
 
@@ -24,6 +24,7 @@ Operand: TypeAlias = Value | float | list[int] | None
 ML = "ai.onnx.ml"
 MICROSOFT = "com.microsoft"
 DOMAIN_OPSETS = {ML: 3, MICROSOFT: 1}
+_CHOICES = {"Max": "Greater", "Min": "Less"}
 
 
 class OperatorEmitter:
@@ -70,6 +71,13 @@ class OperatorEmitter:
         **attributes: Any,
     ) -> Value:
         """An operator with one result, of type ``to`` or else of its main operand's dtype."""
+        if self.opset < 12 and operator in _CHOICES:  # until then they took only floats
+            first, *others = operands
+            if isinstance(first, Value) and first.dtype in INTEGERS:
+                for other in others:
+                    wins = self(_CHOICES[operator], first, other, to=BOOL)
+                    first = self("Where", wins, first, other)
+                return first
         return self.several(operator, operands, [to], **attributes)[0]
 
     def several(

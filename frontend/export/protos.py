@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from onnx import AttributeProto, GraphProto, NodeProto, TypeProto, ValueInfoProto, helper
 
+from frontend.export.notes import annotate, notes_by_node
 from frontend.export.operators import Operator, operator_of
+from frontend.export.runtime_limits import is_slowed_by_names
 from ir import Graph, MapType, OptionalType, SequenceType, TensorType, Type, Value
 from ir.core import dims
 from ir.core.dims import Size
-from ir.core.types import VARYING
+from ir.core.types import VARYING, map_sizes
+from opsets.engine.descriptions import Notes
 
 
 def encode_type(type: Type, symbolic: bool = False) -> TypeProto:
@@ -51,7 +54,8 @@ class _Namespace:
 class Encoder:
     """Encodes a top graph, whose inputs and outputs keep their names."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, notes: Notes) -> None:
+        self._notes, self._node_notes = notes, notes_by_node(graph, notes.get("nodes", {}))
         self._names = {wire: name for name, wire in (*graph.inputs.items(), *graph.outputs.items())}
         self._values, self._nodes = _Namespace(self._names.values()), _Namespace()
         self.constants: dict[str, Value] = {}
@@ -61,6 +65,11 @@ class Encoder:
             for wire in (*operator_of(node).operands, *node.outputs):
                 if wire and wire.name:
                     self._name(wire, wire.name)
+        self._source_names = set(self._names.values())
+
+    def notes_on(self, kind: str, name: str) -> Notes:
+        """A made-up name may be that of a value which is gone, and has none of its notes."""
+        return dict(self._notes.get(kind, {}).get(name, {})) if name in self._source_names else {}
 
     def _name(self, wire: Value, fallback: str) -> str:
         if wire not in self._names:
@@ -69,21 +78,36 @@ class Encoder:
             self.constants[self._names[wire]] = wire
         return self._names[wire]
 
-    def fill(self, proto: GraphProto, graph: Graph, is_top: bool = False) -> None:
-        """There is no ``value_info``: with it, onnxruntime picks slower fusions for encoders."""
+    def fill(self, proto: GraphProto, graph: Graph, notes: Notes, is_top: bool = False) -> None:
         proto.name = graph.name or "main"
-        proto.input.extend(self._infos(graph.inputs.values(), is_top))
+        annotate(proto, notes)
+        proto.input.extend(self._info(wire, wire.type, is_top) for wire in graph.inputs.values())
         for node in graph.nodes:
-            self._fill_node(proto.node.add(), operator_of(node), node.outputs)
-        proto.output.extend(self._infos(graph.outputs.values(), is_top))
+            notes = self._node_notes.get(node, {})
+            self._fill_node(proto.node.add(), operator_of(node), node.outputs, notes)
+        proto.output.extend(self._info(wire, wire.type, is_top) for wire in graph.outputs.values())
+        proto.value_info.extend(self._inner_infos(graph, is_top))
 
-    def _infos(self, wires: Iterable[Value], symbolic: bool) -> list[ValueInfoProto]:
-        return [
-            helper.make_value_info(self._name(wire, "state"), encode_type(wire.type, symbolic))
-            for wire in wires
-        ]
+    def _inner_infos(self, graph: Graph, is_top: bool) -> Iterator[ValueInfoProto]:
+        """Inside a subgraph, sizes rest on what only a run of it makes true, so none is stated."""
+        outputs = set(graph.outputs.values())
+        symbolic = is_top and not is_slowed_by_names(graph)
+        made = (wire for node in graph.nodes for wire in node.outputs if wire not in outputs)
+        for wire in (*made, *(self.constants.values() if is_top else ())):
+            is_stated = is_top and wire.constant is None and wire.type.shape is not None
+            if is_stated or self.notes_on("values", self._names[wire]):
+                type = wire.type if is_top else map_sizes(wire.type, lambda _: VARYING)
+                yield self._info(wire, type, symbolic)
 
-    def _fill_node(self, node: NodeProto, op: Operator, results: Sequence[Value]) -> None:
+    def _info(self, wire: Value, type: Type, symbolic: bool) -> ValueInfoProto:
+        info = helper.make_value_info(self._name(wire, "state"), encode_type(type, symbolic))
+        annotate(info, self.notes_on("values", info.name))
+        return info
+
+    def _fill_node(
+        self, node: NodeProto, op: Operator, results: Sequence[Value], notes: Notes
+    ) -> None:
+        annotate(node, notes)
         node.op_type, node.name = op.type, self._nodes.unique(op.label or op.type)
         if op.domain:
             node.domain = op.domain
@@ -92,7 +116,7 @@ class Encoder:
         for key, value in sorted(op.attributes.items()):
             if isinstance(value, Graph):
                 node.attribute.append(helper.make_attribute(key, GraphProto()))
-                self.fill(node.attribute[-1].g, value)
+                self.fill(node.attribute[-1].g, value, notes.get("graphs", {}).get(key, {}))
             elif type(value) is int:  # the commonest, which the helper is slow to tell
                 node.attribute.add(name=key, type=AttributeProto.INT, i=value)
             elif isinstance(value, TensorType | SequenceType | MapType):

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import cache
 
 from frontend.export.inspecting import is_all, made_by, sole_number
-from ir import Node, Op, Value, ops
+from frontend.export.operators import Operator, operator_of
+from ir import Graph, Node, Op, OptionalType, Value, ops
 from ir.core import dtypes
 from ir.core.combiner import MAX, MIN, SUM
 from ir.core.dtypes import FLOAT16, FLOAT32, FLOATS, INTEGERS, MINIFLOATS, DType
@@ -48,6 +49,13 @@ _KERNELS = {
 _LATE_KERNELS = {("Clip", "double"): 12}
 """The first opset at which there is a kernel, where the schema had the dtype before."""
 
+_NEWEST_OPSET = 28
+_LAST_OPSETS: dict[type[Op], int] = {
+    **dict.fromkeys([ops.RandomUniform, ops.RoiAlign, ops.RoiPool], 21),
+    **dict.fromkeys([ops.Quantize, ops.Dequantize], 27),
+}
+"""There are no kernels for the later versions of their operators."""
+
 _INTERPOLATED_AXES: dict[type, dict[int, list[set[int]]]] = {
     Linear: {2: [{0, 1}], 3: [{1, 2}], 4: [{2, 3}, {1, 2}], 5: [{2, 3, 4}]},
     Cubic: {2: [{0, 1}], 4: [{2, 3}]},
@@ -68,6 +76,33 @@ def has_kernel(operator: str, opset: int, dtype: DType) -> bool:
     if opset < _LATE_KERNELS.get((operator, name), 0):
         return False
     return operator not in _KERNELS or name in _KERNELS[operator]
+
+
+def last_opset(node: Node) -> int:
+    """The newest opset at which onnxruntime loads a model that has the node."""
+    if any(isinstance(value.type, OptionalType) for value in node.outputs):
+        return 27
+    return _LAST_OPSETS.get(type(node.op), _NEWEST_OPSET)
+
+
+def is_slowed_by_names(written: Graph) -> bool:
+    """Whether it has a residual sum of open sizes that a layer norm reads, whole or spelled out.
+
+    Told that the two terms have the same sizes, onnxruntime fuses these to SkipLayerNormalization,
+    which is slower on a CPU than they are apart.
+    """
+    norms = (
+        n for n in written.nodes if operator_of(n).type in ("LayerNormalization", "ReduceMean")
+    )
+    sums = (norm.inputs[0].producer for norm in norms)
+    return any(
+        isinstance(node.op, Operator) and node.op.type == "Add" and _are_open_twins(*node.inputs)
+        for node in sums
+    )
+
+
+def _are_open_twins(x: Value, y: Value) -> bool:
+    return x.type == y.type and len(x.type.shape or ()) == 3 and x.tensor.static_shape is None
 
 
 def runs(node: Node) -> bool:

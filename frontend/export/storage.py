@@ -17,6 +17,7 @@ import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from frontend.export.model import Unweighted
+from frontend.export.notes import annotate
 from frontend.export.serializing import serialize
 from ir.core.dtypes import STRING, Array
 from ir.core.files import atomic_write
@@ -32,9 +33,10 @@ _ALIGNMENT = 4096
 
 def with_weights(unweighted: Unweighted, data: BinaryIO | None = None) -> ModelProto:
     """The finished model. If there is a ``data`` file, the large weights are written to that."""
-    model, weights = unweighted
+    model, weights, notes = unweighted
     for name, array in weights.items():
         tensor = model.graph.initializer.add(name=name)
+        annotate(tensor, notes[name])
         if array.dtype == STRING:
             tensor.MergeFrom(numpy_helper.from_array(array))
             continue

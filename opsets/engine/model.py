@@ -21,6 +21,7 @@ from ir.core.types import VARYING
 from ir.passes.constraints import apply_constraints, first_pinned, why_narrow
 from ir.runtime.feeds import check_feeds
 from opsets.engine import constraints
+from opsets.engine.descriptions import metadata_of
 from opsets.engine.framing import NO_WEIGHTS, Weights
 from opsets.engine.library import Library
 from opsets.engine.open_sizes import untied
@@ -33,7 +34,6 @@ from opsets.errors import ConversionError, InvalidModelError
 
 Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
 
-_DESCRIPTIONS = ("producer_name", "producer_version", "domain", "model_version", "doc_string")
 _FIRST_IR_WITH_DEFAULTS = 4
 
 
@@ -89,7 +89,7 @@ def translate_model(
             scope.values[name] = b.input(name, type, defaults.get(name))
     constraints.restate(b, model, scope.values)
     results = scope.walk(b, graph, outputs)
-    translated = b.finish(dict(zip(outputs, results, strict=True)), _metadata(model))
+    translated = b.finish(dict(zip(outputs, results, strict=True)), metadata_of(model))
     for item in graph.input:
         if item.name in shapes and item.name in translated.inputs:
             _require_free(translated, item)
@@ -157,20 +157,3 @@ def bound_constant(name: str, declared: Type, array: Any) -> Any:
     b.input(name, declared)
     (checked,) = check_feeds(b.finish({}), {name: array})
     return checked.copy()
-
-
-def _prose(field: Any) -> Any:
-    """Protobuf hands over as bytes a string that is not UTF-8, and will not take it back."""
-    return field.decode(errors="backslashreplace") if isinstance(field, bytes) else field
-
-
-def _metadata(model: ModelProto) -> dict[str, Any]:
-    metadata = {key: _prose(getattr(model, key)) for key in _DESCRIPTIONS if getattr(model, key)}
-    metadata["properties"] = {_prose(e.key): _prose(e.value) for e in model.metadata_props}
-    metadata["properties"].pop(constraints.KEY, None)
-    metadata["declared_output_ranks"] = {
-        output.name: len(output.type.tensor_type.shape.dim)
-        for output in model.graph.output
-        if output.type.tensor_type.HasField("shape")
-    }
-    return metadata

@@ -117,11 +117,6 @@ def same_with_a_short_kernel(node, run, results):
     return [right]
 
 
-@reading("LRN", "Exported, it is a pool", refusal="AveragePool.*Only N can be zero")
-def local_response_of_nothing(node, run, results):
-    return results if 0 in results[0].shape[1:] else None
-
-
 @reading("MatMulInteger QLinearMatMul", "A sum of no products is 0", binds_exports=False)
 def sum_of_no_products(node, run, results):
     operands, (y,) = node.arrays(run), results
@@ -136,12 +131,6 @@ def recurrence_over_nothing(node, run, results):
     if len(x) == 0 and lengths is None and initial is not None and len(results) > 1:
         return [results[0], initial]
     return None
-
-
-@reading("Attention", "has no empty form on onnxruntime", refusal="Attention.*greater than 0")
-def attention_of_nothing(node, run, results):
-    """From opset 25 onnxruntime has no kernel, and runs the function body."""
-    return results if not all(x.size for x in node.arrays(run)[:3]) else None
 
 
 @reading(

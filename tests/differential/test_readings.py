@@ -30,11 +30,6 @@ def reshaped(g, x):
     return g.op("Reshape", x, g.op("Concat", length, ints(g, -1), axis=0))
 
 
-def attended(g):
-    g.opset = 26
-    return g.op("Attention", *[floats(g, N, 1, 2, 2)] * 3)
-
-
 def no_products(g):
     scale, zero = g.constant(1, "float32"), g.constant(77, "uint8")
     a, b = g.input("uint8", [8, N]), g.input("uint8", [N, 8])
@@ -85,13 +80,11 @@ EXAMPLES = {
     "same with a short kernel": (
         lambda g: g.op("ConvTranspose", floats(g, 1, 1, 2), floats(g, 1, 1, 1), **SAME)
     ),
-    "local response of nothing": lambda g: g.op("LRN", floats(g, 1, 2, N, 2), size=3),
     "sum of no products": no_products,
     "sign of nan": lambda g: g.op("Sign", g.input("float16", [1], among=[np.nan])),
     "clip of infinity": clipped,
     "nearest at a tie": resized,
     "recurrence over nothing": recurrence,
-    "attention of nothing": attended,
     "transform of nothing": lambda g: g.op("DFT", floats(g, 1, N, 2), axis=1),
 }
 UNPREDICTABLE = "sum of no products"

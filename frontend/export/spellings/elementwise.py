@@ -5,6 +5,7 @@ from __future__ import annotations
 from frontend.export.inspecting import is_fixed, made_by
 from frontend.export.spellings.indexing import coordinates
 from frontend.export.spellings.linear import gemm
+from frontend.export.spellings.normalization import local_response
 from frontend.export.spellings.sizes import dropout_mask
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
@@ -29,7 +30,7 @@ def neg(w: Writer, op: Op, x: Value) -> Value:
 
 @spells(ops.Div)
 def div(w: Writer, op: Op, x: Value, y: Value) -> Value:
-    return w("Div", x, _failing_late(w, x, y))
+    return local_response(w) or w("Div", x, _failing_late(w, x, y))
 
 
 @spells(ops.Rem)

@@ -86,11 +86,8 @@ class Formulas:
             return self._floor_div(*atom.args)
         args = list(map(self.size, atom.args))
         match atom.kind:
-            case Kind.MIN | Kind.MAX if w.opset >= 12:
-                return w(atom.kind.name.title(), *args)
             case Kind.MIN | Kind.MAX:
-                test = "Less" if atom.kind is Kind.MIN else "Greater"
-                return reduce(lambda a, b: w("Where", w(test, a, b, to=BOOL), a, b), args)
+                return w(atom.kind.name.title(), *args)
             case Kind.BROADCAST:
                 return reduce(lambda a, b: w("Where", w("Equal", a, 1, to=BOOL), b, a), args)
             case Kind.IF_EQUAL:

@@ -22,7 +22,7 @@ from ir.ops import Gather, Nonzero, PutAlong, Reshape, Scatter, Slice, Take
 from ir.ops.rules import FEW_AXES, common_shape
 
 _REDUCTIONS = {
-    None: (None, 13),
+    None: (None, 11),
     SUM: ("add", 16),
     PROD: ("mul", 16),
     MAX: ("max", 18),

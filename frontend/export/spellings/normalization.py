@@ -1,13 +1,19 @@
-"""Layer, instance and RMS normalization, and softmax."""
+"""Layer, instance, RMS and local response normalization, and softmax."""
 
 from __future__ import annotations
 
-from frontend.export.inspecting import is_all, unless_zero
+from typing import cast
+
+from frontend.export.inspecting import is_all, made_by, unless_zero
 from frontend.export.spellings.common import as_vector, shape_of
 from frontend.export.table import need, spells
 from frontend.export.writer import Writer
-from ir import Value
-from ir.ops import LogSoftmax, Normalize, RmsNorm, Softmax
+from ir import Value, match
+from ir import patterns as p
+from ir.core import dims
+from ir.core.combiner import SUM
+from ir.core.dtypes import FLOAT32, Array
+from ir.ops import LogSoftmax, Normalize, Pow, ReduceWindow, RmsNorm, Softmax
 from ir.ops.rules import with_rank
 
 
@@ -43,3 +49,38 @@ def softmax(w: Writer, op: Softmax | LogSoftmax, x: Value) -> Value:
     swap = list(range(x.rank))
     swap[op.axis], swap[-1] = swap[-1], swap[op.axis]
     return w("Transpose", w(operator, w("Transpose", x, perm=swap), axis=x.rank - 1), perm=swap)
+
+
+_X = p.Any(lambda x: x.dtype == FLOAT32 and len(x.type.shape or ()) == 4)
+_BIAS, _FACTOR, _BETA = (
+    p.Any(lambda x: x.type.shape == () and x.constant is not None) for _ in range(3)
+)
+_SQUARES = p.Mul(_X, _X)
+_SUMS = p.ReduceWindow(p.Reshape(_SQUARES) | _SQUARES)
+_SCALED = p.Mul(_FACTOR, p.Reshape(_SUMS) | _SUMS)
+_LOCAL_RESPONSE = p.Div(_X, p.Pow(p.Add(_BIAS, _SCALED), _BETA))
+
+
+def local_response(w: Writer) -> Value | None:
+    """A quotient as an LRN, in the cases that onnxruntime has."""
+    if not made_by(w.node.inputs[1], Pow) or not (found := match(w.node, _LOCAL_RESPONSE)):
+        return None
+    x, pool = found[_X], found[_SUMS].producer
+    size = cast(ReduceWindow, pool.op).sizes[0]
+    margins = (size // 2, 0)
+    across_channels = ReduceWindow(
+        combiner=SUM,
+        sizes=(size, 1),
+        strides=(1, 1),
+        dilations=(1, 1),
+        before=margins,
+        after=margins,
+    )
+    if pool.op != across_channels or found[_SCALED].type != x.type:
+        return None
+    if pool.inputs[0].shape != (x.shape[0], 1, x.shape[1], dims.product(x.shape[2:])):
+        return None
+    bias, factor, beta = (float(cast(Array, found[n].constant)) for n in (_BIAS, _FACTOR, _BETA))
+    if size % 2 == 0 or not (factor > 0 and beta > 0):
+        return None
+    return w("LRN", x, size=size, alpha=factor * size, beta=beta, bias=bias)

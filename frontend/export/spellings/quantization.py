@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from frontend.export.inspecting import is_all
 from frontend.export.spellings.common import as_vector, joined, length
 from frontend.export.spellings.windows import conv_attributes, one_zero_point
@@ -13,6 +15,7 @@ from ir.core import dtypes
 from ir.core.combiner import MAX, MIN
 from ir.core.dtypes import FLOAT16, FLOAT32, INT32, UINT8
 from ir.ops import Dequantize, IntegerMatmul, Quantize
+from ir.ops.quantization import BYTES
 
 
 def _all(number: int) -> p.Pattern:
@@ -73,10 +76,28 @@ def _spans_all(found: p.Match) -> bool:
 def dequantize(w: Writer, op: Dequantize, x: Value, scale: Value, zero: Value) -> Value:
     has_offset = x.dtype in dtypes.INTEGERS - {INT32}
     need(has_offset or is_all(zero, 0))
+    if w.opset < 13 and op.axis is not None and op.block is None and x.dtype in BYTES:
+        return w.cast(_dequantized_by_axis(w, op.axis, x, scale, zero), op.dtype)
     dtype = FLOAT16 if op.dtype == scale.dtype == FLOAT16 and w.opset >= 19 else FLOAT32
     operands = x, w.cast(scale, dtype), zero if has_offset else None
     attributes = {"axis": op.axis, "block_size": op.block}
     return w.cast(w.step("DequantizeLinear", operands, [dtype], attributes)[0], op.dtype)
+
+
+def _dequantized_by_axis(w: Writer, axis: int, x: Value, scale: Value, zero: Value) -> Value:
+    """Without the attribute. With a Cast, onnxruntime folds weights and quantizes them anew."""
+
+    def spread(parameter: Value) -> Value:
+        axes = list(range(1, x.rank - axis))
+        if parameter.constant is not None:
+            parameter = w.constant(np.expand_dims(parameter.constant, axes))
+        elif axes:
+            parameter = w("Unsqueeze", parameter, axes=axes)
+        return w.cast(parameter, FLOAT32)
+
+    (numbers,) = w.step("DequantizeLinear", [x, w.constant(1, FLOAT32)], [FLOAT32], {})
+    centred = numbers if is_all(zero, 0) else w("Sub", numbers, spread(zero))
+    return w("Mul", centred, spread(scale))
 
 
 @spells(IntegerMatmul)

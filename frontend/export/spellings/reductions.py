@@ -23,7 +23,8 @@ def _reduced(w: Writer, operator: str, op: ops.Reduce | ops.Mean, x: Value) -> V
 def reduce(w: Writer, op: ops.Reduce, x: Value) -> Value:
     operator = f"Reduce{op.combiner.name.title()}"
     wide = carrier(operator, w.opset, x.dtype)
-    if op.combiner in (MAX, MIN) and x.dtype in INTEGERS - {wide, UINT64}:
+    is_narrow = x.dtype in INTEGERS - {wide, UINT64} or (x.dtype == BOOL and wide.kind == "i")
+    if op.combiner in (MAX, MIN) and is_narrow:
         # An empty set must give the identity of the narrow type.
         result = _reduced(w, operator, op, w.cast(x, wide))
         return w.cast(w(op.combiner.name.title(), result, op.combiner.identity(x.dtype)), x.dtype)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
+from collections.abc import Iterator
+from itertools import accumulate, product
 from typing import cast
 
 from frontend.export.inspecting import formulas_of, is_all
@@ -43,30 +44,46 @@ def _bounds(w: Writer, length: Size, first: Size, count: Size, step: int) -> tup
     end = first + count * step
     if isinstance(first, int) and isinstance(end, int):
         return min(first, LAST), min(end, LAST)
-    start = _as_index(w, first, length)
-    if start is None:
+    if isinstance(back := first - length, int) and -LAST < back < 0 and isinstance(count, int):
+        return back, back + count * step if back + count * step < 0 else LAST
+    if (start := _start(w, first, length)) is None:
         return None
-    if step > 1 and _same(w, count, dims.ceil_div(length - first, step)):
-        return start, LAST
-    stop = _as_index(w, end, length)
-    return None if stop is None else (start, stop)
-
-
-def _as_index(w: Writer, position: Size, length: Size) -> int | None:
-    """The index that stands for a position. One beyond the axis is that of an empty slice."""
-    if isinstance(position, int):
-        return min(position, LAST) if position >= 0 else None
-    if _same(w, position, length):
-        return LAST
-    if isinstance(back := position - length, int):
-        return back if -LAST < back < 0 else None
-    numbers = (constant_term(part) for atom in atoms_of(position) for part in atom.args)
-    for n in sorted({abs(number) for number in numbers if 0 < abs(number) < LAST}):
-        if _same(w, position, dims.minimum(n, length)):
-            return n
-        if _same(w, position, dims.maximum(length - n, 0)):
-            return -n
+    if isinstance(short := end - length, int) and -LAST < short <= 0:
+        return start, short or LAST
+    # Whatever the end is, the count is made of it, the start and the step.
+    choices = product({1, *_numbers_in(count)}, (1, step), (0, start, -start), (1, -1))
+    guesses = {sign * (abs(n) * factor + shift) for n, factor, shift, sign in choices}
+    for stop in (LAST, *sorted((n for n in guesses if 0 < abs(n) < LAST), key=abs)):
+        if _same(w, count, _count(length, start, stop, step)):
+            return start, stop
     return None
+
+
+def _count(length: Size, start: int, stop: int, step: int) -> Size:
+    """How many elements a Slice takes, in the form that its translator gives."""
+    low = dims.from_end(start, length)
+    high = length if stop == LAST else dims.from_end(stop, length)
+    widths = high - low, high, length - low, length
+    return dims.maximum(dims.minimum(*(dims.ceil_div(width, step) for width in widths)), 0)
+
+
+def _start(w: Writer, first: Size, length: Size) -> int | None:
+    """The index that stands for a position. One beyond the axis is that of an empty slice."""
+    if isinstance(first, int):
+        return first if 0 <= first < LAST else None
+    for n in sorted({abs(n) for n in _numbers_in(first - length) if 0 < abs(n) < LAST}):
+        if _same(w, first, dims.maximum(length - n, 0)):
+            return -n
+        if _same(w, first, dims.minimum(n, length)):
+            return n
+    return None
+
+
+def _numbers_in(size: Size) -> Iterator[int]:
+    """Those near the top of a formula."""
+    outer = [arg for atom in atoms_of(size) for arg in atom.args]
+    inner = [arg for part in outer for atom in atoms_of(part) for arg in atom.args]
+    return map(constant_term, (size, *outer, *inner))
 
 
 def _same(w: Writer, a: Size, b: Size) -> bool:

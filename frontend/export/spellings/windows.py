@@ -14,7 +14,7 @@ from ir.core.combiner import MAX
 from ir.core.dims import Size
 from ir.core.dtypes import FLOATS, INT32
 from ir.ops import AvgPool, Conv, ConvTranspose, IntegerConv, MaxPool, ReduceWindow
-from ir.ops.windows import Sliding
+from ir.ops.windows import Sliding, extent
 
 
 def geometry(op: Sliding, sizes: Sequence[Size]) -> dict[str, Any]:
@@ -64,7 +64,23 @@ def conv_transpose(w: Writer, op: ConvTranspose, x: Value, weights: Value, bias:
 def _pool(
     w: Writer, operator: str, op: MaxPool | AvgPool | ReduceWindow, x: Value, **more: Any
 ) -> Value:
-    return w(operator, x, **geometry(op, op.sizes), **more)
+    attributes = geometry(op, op.sizes) | more
+    if not more.get("count_include_pad") and (after := _padding_if_rounded_up(op, x)):
+        attributes |= {"pads": (*op.before, *after), "ceil_mode": 1}
+    return w(operator, x, **attributes)
+
+
+def _padding_if_rounded_up(op: MaxPool | AvgPool | ReduceWindow, x: Value) -> list[int] | None:
+    """The end padding with which ``ceil_mode`` gives the same windows over open lengths.
+
+    Only with ``ceil_mode`` does onnxruntime give no element where no window fits.
+    """
+    if max(op.strides) == 1 or all(isinstance(length, int) for length in x.shape[2:]):
+        return None
+    after = [padding - (stride - 1) for padding, stride in zip(op.after, op.strides, strict=True)]
+    extents = map(extent, op.sizes, op.dilations)
+    starts_inside = all(a < cast(int, e) for a, e in zip(op.after, extents, strict=True))
+    return after if op.after != op.before and min(after) >= 0 and starts_inside else None
 
 
 @spells(MaxPool)

@@ -21,7 +21,7 @@ INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 FLOATS = ["float16", "float32", "float64"]
 WINDOW = {"strides": (2,), "dilations": (2,), "before": (3,), "after": (1,)}
 
-both_opsets = pytest.mark.parametrize("opset", [13, None])
+both_opsets = pytest.mark.parametrize("opset", [11, None])
 
 
 def edges(dtype):
