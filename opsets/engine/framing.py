@@ -12,7 +12,7 @@ from types import MappingProxyType
 from typing import Any, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
-from onnx import ModelProto, TensorProto
+from onnx import FunctionProto, GraphProto, ModelProto, TensorProto
 
 from ir.core.dtypes import Array
 from opsets.engine.external import tensors_in
@@ -31,6 +31,8 @@ _Piece: TypeAlias = bytes | memoryview
 _RAW_DATA = TensorProto.DESCRIPTOR.fields_by_name["raw_data"]
 _VARINT, _DELIMITED = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
+_HOLD_NODES = {kind.DESCRIPTOR for kind in (ModelProto, GraphProto, FunctionProto)}
+_MOST_FIELDS = 128  # in any other message: each number of a long attribute is a field
 _DEEPEST = 100  # protobuf's own limit
 
 
@@ -70,7 +72,9 @@ class _Cutter:
         pieces: list[_Piece] = []
         position = copied = start
         try:
-            while position < end:
+            for _ in range(end if descriptor in _HOLD_NODES else _MOST_FIELDS):
+                if position == end:
+                    break
                 tag, after_tag = self._varint(position, end, 5)
                 content, position = self._content(tag & 7, after_tag, end)
                 if tag & 7 != _DELIMITED or position - content < self._large:

@@ -11,6 +11,7 @@ import pytest
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto
 
+from opsets.engine import framing
 from opsets.engine.external import tensors_in
 from opsets.engine.framing import cut_weights, with_weights
 
@@ -99,3 +100,14 @@ def test_nesting_ends_where_protobuf_ends_it(levels):
     for _ in range(levels):
         graph = delimited(1, delimited(5, delimited(6, graph)))
     compare(delimited(7, graph))
+
+
+def test_a_long_list_of_numbers_is_left_to_protobuf(monkeypatch):
+    model = ModelProto()
+    model.graph.node.add().attribute.add(floats=range(100_000))
+    model.graph.initializer.add(raw_data=bytes(8))
+    reads, read = [], framing._Cutter._varint
+    monkeypatch.setattr(framing._Cutter, "_varint", lambda *given: reads.append(0) or read(*given))
+    _, weights = compare(model.SerializeToString())
+    assert len(weights) == 1
+    assert len(reads) < 1000
