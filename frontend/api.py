@@ -2,6 +2,7 @@
 
 from frontend.backends.jax import to_jax
 from frontend.backends.stablehlo import to_stablehlo
+from frontend.backends.torch import to_torch
 from frontend.comparison import compare
 from frontend.conversion import convert
 from frontend.export import to_onnx
@@ -21,4 +22,5 @@ __all__ = [
     "to_jax",
     "to_onnx",
     "to_stablehlo",
+    "to_torch",
 ]

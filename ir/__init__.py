@@ -30,6 +30,7 @@ from ir.passes.recognize import recognize
 from ir.passes.rewriter import rule
 from ir.passes.target import Target
 from ir.passes.verifier import rewrite, verify
+from ir.passes.weights import expose_weights
 from ir.runtime.executor import Executor
 from ir.runtime.interpreter import run
 from ir.runtime.tracer import Tracer
@@ -62,6 +63,7 @@ __all__ = [
     "Value",
     "VerificationError",
     "decompose",
+    "expose_weights",
     "extract",
     "legalize",
     "load",

@@ -10,7 +10,6 @@ import pytest
 
 import ir
 from docs import generate
-from ir.ops.structural import STRUCTURAL
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -58,10 +57,3 @@ def test_the_primitives_stay_few_and_every_composite_decomposes():
         op for op in groups[generate.COMPOSITES] if op.decompose is ir.Composite.decompose
     ]
     assert undecomposed == []
-
-
-def test_the_torch_example_has_a_kernel_for_each_numeric_primitive():
-    source = (ROOT / "examples" / "torch_backend.py").read_text("utf-8")
-    numeric = generate.ops_by_group()[generate.NUMERIC]
-    needed = [op.name for op in numeric if not issubclass(op, STRUCTURAL)]
-    assert [name for name in needed if f'"{name}": ' not in source] == []

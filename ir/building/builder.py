@@ -12,7 +12,7 @@ from attrs import evolve
 from numpy.typing import ArrayLike, DTypeLike
 
 from ir.building import following
-from ir.building.folding import Allowance, Folded, fold
+from ir.building.folding import Allowance, Folded, as_constants, fold, may_be_weight
 from ir.building.methods import OpMethods
 from ir.building.symbols import Symbols, facts_about
 from ir.core import dims
@@ -76,9 +76,15 @@ class Builder(OpMethods):
             self._emitted[key] = (self._add_constant(Constant(array)),)
         return self._emitted[key][0]
 
+    def weight(self, name: str, array: Array) -> Value:
+        """A constant that is not merged with an equal one, and that ``expose_weights`` can find."""
+        (value,) = self.apply(Constant.sourced(array, name if may_be_weight(array) else None))
+        value.name = value.name or name
+        return value
+
     def apply(self, op: Op, *operands: Value) -> tuple[Value, ...]:
         if isinstance(op, Constant):
-            shared = op.array.size <= _SHARED_CONSTANT_SIZE
+            shared = op.array.size <= _SHARED_CONSTANT_SIZE and op.source is None
             return (self.constant(op.array) if shared else self._add_constant(op),)
         if op.size_operands:
             numbered = enumerate(operands)
@@ -112,7 +118,8 @@ class Builder(OpMethods):
             return as_tuple(simpler)
         folded = fold(op, operands, types, self._withheld, self._allowance)
         if folded is not None and all(result.may_be_stored for result in folded):
-            return tuple(self.constant(result.array) for result in folded)
+            constants = as_constants(op, operands, folded)
+            return tuple(self.apply(constant)[0] for constant in constants)
         if following.can_follow(op, operands, types) and all(
             operand.constant is not None or self.is_symbolic(operand) for operand in operands
         ):

@@ -12,10 +12,10 @@ import numpy as np
 
 from ir.building.following import MOST_ELEMENTS
 from ir.core import kernels
-from ir.core.dtypes import BOOL, INT64, STRING, Array
+from ir.core.dtypes import BOOL, FLOATS, INT64, INTEGERS, STRING, Array
 from ir.core.errors import EvaluationError, OversizedError
 from ir.core.graph import Value
-from ir.core.op import Op
+from ir.core.op import Constant, Folding, Op
 from ir.core.types import TensorType, Type
 from ir.ops.layout import Broadcast
 
@@ -25,6 +25,7 @@ SMALL = 1024
 _LONGEST_TABLE = 1 << 20
 _LARGEST_CONSTANT = 1 << 36
 _ANY_WIDTH = 16
+_DEEPEST_FOLDING = 32
 
 
 class Folded(NamedTuple):
@@ -98,6 +99,25 @@ def fold(
         return None
     inherited = [withheld[operand].width for operand in operands if operand in withheld]
     return [Folded(y, min([_stored_width(op, arrays, y), *inherited])) for y in results]
+
+
+def as_constants(op: Op, operands: Sequence[Value], results: Sequence[Folded]) -> list[Constant]:
+    """Those that come from weights remember how, so that the folding can be undone."""
+    made_of = tuple(x.producer.op for x in operands if isinstance(x.producer.op, Constant))
+    depths = [x.source.depth if isinstance(x.source, Folding) else 0 for x in made_of if x.source]
+    if len(made_of) < len(operands) or not depths or max(depths) >= _DEEPEST_FOLDING:
+        return [Constant(y.array) for y in results]
+    return [
+        Constant.sourced(y, Folding(op, made_of, i, max(depths) + 1) if may_be_weight(y) else None)
+        for i, (y, _) in enumerate(results)
+    ]
+
+
+def may_be_weight(array: Array) -> bool:
+    """Floats, and tensors of integers that could be quantized ones. Sizes and masks are not."""
+    if array.dtype in FLOATS:
+        return array.size > 0
+    return array.dtype in INTEGERS and array.itemsize <= 4 and array.size > 1
 
 
 def _is_weight(array: Array) -> bool:

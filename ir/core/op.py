@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache
-from typing import Any, ClassVar, TypeVar, get_args, get_type_hints
+from typing import Any, ClassVar, NamedTuple, TypeVar, get_args, get_type_hints
 
 import numpy as np
 from attrs import field, frozen
@@ -202,6 +202,14 @@ class Constant(Op):
     __hash__ = object.__hash__
 
     array: Array = field(converter=read_only)
+    source: str | Folding | None = field(default=None, init=False, repr=False)
+    """The name of the weight that it is, or how it was folded from weights. No file keeps this."""
+
+    @staticmethod
+    def sourced(array: Array, source: str | Folding | None) -> Constant:
+        constant = Constant(array)
+        object.__setattr__(constant, "source", source)
+        return constant
 
     def infer(self, b: Any) -> Type:
         return TensorType.of(self.array)
@@ -210,7 +218,16 @@ class Constant(Op):
         return self.array
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Constant, (Portable(self.array),)
+        return Constant.sourced, (Portable(self.array), self.source)
+
+
+class Folding(NamedTuple):
+    """A constant is result ``position`` of ``op`` on others, the last of ``depth`` such steps."""
+
+    op: Op
+    operands: tuple[Constant, ...]
+    position: int
+    depth: int
 
 
 def built_in(name: str, /, *attributes: Any, **named: Any) -> Op:

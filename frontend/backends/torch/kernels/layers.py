@@ -1,0 +1,96 @@
+"""Products, norms and attention."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch.nn import functional
+
+from frontend.backends.torch.kernels.unsigned import Kernel, wrapping
+from frontend.backends.torch.tensors import Tensor
+
+_LEAST_FOR_ONEDNN = 1 << 22
+"""With fewer multiplications, setting oneDNN up costs more than it saves."""
+
+
+def _matmul(x: Tensor, y: Tensor) -> Tensor:
+    """``torch.matmul`` calls MKL, which on AMD's processors has half the speed of oneDNN."""
+    if y.ndim == 2 and _suits_onednn(x, y) and x.numel() * y.shape[1] >= _LEAST_FOR_ONEDNN:
+        return torch.ops.mkldnn._linear_pointwise(x, y.T, None, "none", [], "")
+    return x @ y
+
+
+def _suits_onednn(*factors: Tensor) -> bool:
+    """Its product has no gradient, and would tie a trace to the CPU."""
+    if torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.jit.is_tracing():
+        return False
+    if torch._C._are_functorch_transforms_active() or torch.compiler.is_compiling():
+        return False
+    plain = (torch.Tensor, torch.nn.Parameter)
+    are_plain = all(type(x) in plain and x.is_cpu and x.dtype == torch.float32 for x in factors)
+    is_dense = factors[1].is_contiguous() or factors[1].T.is_contiguous()
+    has_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    return bool(are_plain and is_dense and has_onednn)
+
+
+def _integer_matmul(x: Tensor, y: Tensor, x_zero: Tensor, y_zero: Tensor) -> Tensor:
+    """PyTorch's fast kernels are for floats, and a double holds any such sum exactly."""
+    return ((x.double() - x_zero) @ (y.double() - y_zero)).long().int()
+
+
+def _einsum(*operands: Tensor, terms: Sequence[str], result: str) -> Tensor:
+    return torch.einsum(f"{','.join(terms)}->{result}", *operands)
+
+
+def _normalize(x: Tensor, scale: Tensor, bias: Tensor, axis: int, epsilon: float) -> Tensor:
+    sizes = x.shape[axis:]
+    if _spans(scale, sizes) and _spans(bias, sizes):
+        return functional.layer_norm(x, sizes, scale, bias, epsilon)
+    return torch.addcmul(bias, functional.layer_norm(x, sizes, eps=epsilon), scale)
+
+
+def _rms_norm(x: Tensor, scale: Tensor, axis: int, epsilon: float) -> Tensor:
+    sizes = x.shape[axis:]
+    if _spans(scale, sizes):
+        return functional.rms_norm(x, sizes, scale, epsilon)
+    return functional.rms_norm(x, sizes, eps=epsilon) * scale
+
+
+def _spans(parameter: Tensor, sizes: Sequence[int]) -> bool:
+    return all(isinstance(size, int) for size in sizes) and parameter.shape == sizes
+
+
+def _batch_norm(
+    x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, epsilon: float
+) -> Tensor:
+    if mean.requires_grad or variance.requires_grad or epsilon <= 0:  # PyTorch's own refuses these
+        vectors = (scale * (variance + epsilon).rsqrt(), bias, mean)
+        factor, bias, mean = (vector.reshape(-1, *[1] * (x.ndim - 2)) for vector in vectors)
+        return torch.addcmul(bias, x - mean, factor)
+    return torch.batch_norm(x, scale, bias, mean, variance, False, 0.0, epsilon, True)
+
+
+def _attention(
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor, scale: float, softcap: None
+) -> Tensor:
+    return functional.scaled_dot_product_attention(
+        query,
+        key,
+        value,
+        bias[(None,) * (4 - bias.ndim)],
+        scale=scale,
+        enable_gqa=bool(query.shape[1] != key.shape[1]),
+    )
+
+
+KERNELS: dict[str, Kernel] = {"matmul": wrapping(_matmul), "integer_matmul": _integer_matmul}
+
+ON_FLOATS: dict[str, Kernel] = {
+    "einsum": _einsum,
+    "det": torch.linalg.det,
+    "normalize": _normalize,
+    "rms_norm": _rms_norm,
+    "batch_norm": _batch_norm,
+    "attention": _attention,
+}
