@@ -8,6 +8,7 @@ from frontend.conversion import convert
 from frontend.export import to_onnx
 from frontend.onnx_backend import Backend as backend  # noqa: N813
 from frontend.onnx_backend import as_backend
+from frontend.replacing import replace_weights
 from opsets.errors import ConversionError, InvalidModelError, LimitError, UnsupportedError
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "backend",
     "compare",
     "convert",
+    "replace_weights",
     "to_jax",
     "to_onnx",
     "to_stablehlo",

@@ -104,7 +104,8 @@ class Scope:
         while scope:
             if name not in scope.values and name in scope.initializers and scope.builder:
                 origin, scope.builder.origin = scope.builder.origin, None
-                scope._define(name, scope.builder.constant(self.decode(scope.initializers[name])))
+                array = self.decode(scope.initializers[name])
+                scope._define(name, scope.builder.weight(self.prefix + name, array))
                 scope.builder.origin = origin
             if name in scope.values:
                 return scope.values[name]
