@@ -11,12 +11,14 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import comparison, conversion, decoder, scaling
+from benchmarks import comparison, conversion, decoder, frameworks, gradients, scaling
 from benchmarks.models import MODELS, locate
 from benchmarks.workers import in_new_process
 
 _OF_MODELS = ("conversion", "interpreter")
 _PARTS = (*_OF_MODELS, "scaling", "decoder")
+_ON_REQUEST = {"frameworks": comparison.AVERAGED, "gradients": gradients.NAMES}
+"""These need JAX and PyTorch, and take only some of the models."""
 
 
 def main() -> None:
@@ -24,7 +26,9 @@ def main() -> None:
     options = _options()
     models = [name for name in options.names if name in MODELS]
     parts = set(options.names).difference(models) or set(_OF_MODELS if models else _PARTS)
-    names = [] if parts.isdisjoint(_OF_MODELS) else models or MODELS
+    taken = dict.fromkeys(_OF_MODELS, MODELS) | _ON_REQUEST
+    wanted = {name for part in parts for name in taken.get(part, ())}
+    names = [name for name in models or MODELS if name in wanted]
     paths = {name: in_new_process(locate, name, options.models) for name in names}
     _describe_machine()
     wrong = []
@@ -32,6 +36,10 @@ def main() -> None:
         conversion.report(paths, options.rounds)
     if "interpreter" in parts:
         wrong = comparison.report(paths, options.rounds, options.baseline, options.reference_limit)
+    if "frameworks" in parts:
+        wrong += frameworks.report(paths, options.rounds)
+    if "gradients" in parts and (apart := gradients.report(paths)):
+        sys.exit(f"the gradients of {', '.join(apart)} differ between JAX and PyTorch")
     if "scaling" in parts:
         scaling.report(options.baseline)
     if "decoder" in parts:
@@ -42,7 +50,7 @@ def main() -> None:
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    known = [*_PARTS, *MODELS]
+    known = [*_PARTS, *_ON_REQUEST, *MODELS]
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "onnx-frontend")
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"parts and models: any of {', '.join(known)}")

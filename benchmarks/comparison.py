@@ -25,7 +25,7 @@ _IDLE_SECONDS = 0.25
 """The threads of OpenBLAS and of onnxruntime spin for a while before they sleep."""
 
 _RUNS_A_ROUND = 3
-_AVERAGED = ("minilm", "distilgpt2", "vit_static", "resnet50_static")
+AVERAGED = ("minilm", "distilgpt2", "vit_static", "resnet50_static")
 
 
 def _ours(path: Path) -> Session:
@@ -36,7 +36,7 @@ def _ours(path: Path) -> Session:
     return lambda feeds: list(ir.run(graph, feeds).values())
 
 
-def _onnxruntime(path: Path) -> Session:
+def on_onnxruntime(path: Path) -> Session:
     import onnxruntime
 
     return partial(onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run, None)
@@ -50,7 +50,7 @@ def _reference(path: Path) -> Session:
 
 
 @dataclass(frozen=True)
-class _Side:
+class Side:
     """Its methods run in the side's own worker, which keeps the session between calls."""
 
     load: Callable[[Path], Session]
@@ -66,7 +66,7 @@ class _Side:
 
 
 @cache
-def _ready(side: _Side) -> Callable[[], Sequence[Any]]:
+def _ready(side: Side) -> Callable[[], Sequence[Any]]:
     return partial(side.load(side.path), MODELS[side.name].feeds())
 
 
@@ -83,24 +83,24 @@ class Comparison:
 
 def compare(name: str, path: Path, rounds: int, baseline: Path | None = None) -> Comparison:
     """The sides take turns, so that a change in the machine's speed reaches all."""
-    loaders = [(_ours, None), (_onnxruntime, None), *([(_ours, baseline)] if baseline else [])]
+    loaders = [(_ours, None), (on_onnxruntime, None), *([(_ours, baseline)] if baseline else [])]
     with ExitStack() as stack:
-        sides = {stack.enter_context(worker(at)): _Side(load, name, path) for load, at in loaders}
+        sides = {stack.enter_context(worker(at)): Side(load, name, path) for load, at in loaders}
 
         def in_turn(method: Callable[..., Any], *arguments: Any) -> list[Any]:
-            return [_when_idle(pool, method, side, *arguments) for pool, side in sides.items()]
+            return [when_idle(pool, method, side, *arguments) for pool, side in sides.items()]
 
-        first, outputs = zip(*in_turn(_Side.first_run), strict=True)
-        warm = [in_turn(_Side.warm_run, _RUNS_A_ROUND) for _ in range(rounds)]
+        first, outputs = zip(*in_turn(Side.first_run), strict=True)
+        warm = [in_turn(Side.warm_run, _RUNS_A_ROUND) for _ in range(rounds)]
         memory = [pool.apply(peak_megabytes) for pool in sides]
-    distance = float(np.max([_distance(*pair) for pair in zip(*outputs[:2], strict=True)]))
+    distance = float(np.max([relative_distance(*pair) for pair in zip(*outputs[:2], strict=True)]))
     earlier = Pair.of(warm, peer=2) if baseline else None
     return Comparison(distance, Pair.of([first]), Pair.of(warm), Pair.of([memory]), earlier)
 
 
 def time_reference(name: str, path: Path, limit: float) -> tuple[float, float] | str:
     """The seconds of a second run and the peak megabytes, or why there are none."""
-    side = _Side(_reference, name, path)
+    side = Side(_reference, name, path)
     with worker() as pool:
         try:
             pool.apply_async(side.warm_run, [1]).get(limit)
@@ -111,12 +111,12 @@ def time_reference(name: str, path: Path, limit: float) -> tuple[float, float] |
         return pool.apply(side.warm_run, [1]), pool.apply(peak_megabytes)
 
 
-def _when_idle(pool: Pool, function: Callable[..., Any], *arguments: Any) -> Any:
+def when_idle(pool: Pool, function: Callable[..., Any], *arguments: Any) -> Any:
     time.sleep(_IDLE_SECONDS)
     return pool.apply(function, arguments)
 
 
-def _distance(found: Any, expected: Any) -> float:
+def relative_distance(found: Any, expected: Any) -> float:
     if found.shape != expected.shape:
         return np.inf
     return float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
@@ -135,10 +135,10 @@ def report(
         cells = [ms(warm.ours), ms(warm.theirs), f"{warm.ratio:.2f}"]
         cells += [ms(earlier.theirs), f"{1 / earlier.ratio:.2f}"] if earlier else []
         row(name, *cells, ms(result.first_run.ours), f"{result.distance:.0e}")
-    if all(name in results for name in _AVERAGED):
-        averaged = [results[name] for name in _AVERAGED]
+    if all(name in results for name in AVERAGED):
+        averaged = [results[name] for name in AVERAGED]
         mean = geometric_mean(result.warm_run.ratio for result in averaged)
-        print(f"\nGeometric mean of the ratios of {', '.join(_AVERAGED)}: {mean:.2f}")
+        print(f"\nGeometric mean of the ratios of {', '.join(AVERAGED)}: {mean:.2f}")
         if gains := [1 / result.baseline.ratio for result in averaged if result.baseline]:
             print(f"Geometric mean of their speed-ups: {geometric_mean(gains):.2f}")
     extra = ["onnx.reference", "Its run, ms"] if reference_limit else []

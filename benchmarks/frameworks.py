@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -12,13 +11,19 @@ from typing import Any
 import numpy as np
 
 from benchmarks import native
-from benchmarks.comparison import AVERAGED, Session, Side, distance, on_onnxruntime, when_idle
+from benchmarks.comparison import (
+    AVERAGED,
+    Session,
+    Side,
+    on_onnxruntime,
+    relative_distance,
+    when_idle,
+)
 from benchmarks.models import MODELS, Feeds
 from benchmarks.tables import Pair, heading, ms, row
 from benchmarks.workers import worker
 
 _RUNS_A_ROUND = 3
-_NATIVE = {"minilm": "minilm", "resnet50_static": "resnet50"}
 
 
 def _jitted(function: Callable[..., Any], weights: Any) -> Callable[[Feeds], Any]:
@@ -52,20 +57,20 @@ def _on_torch(path: Path) -> Session:
     return _without_gradients(frontend.to_torch(frontend.convert(path)))
 
 
-def _native_jax(network: str, _: Path) -> Session:
-    run = _jitted(*getattr(native, f"jax_{network}")())
+def _native_jax(path: Path) -> Session:
+    run = _jitted(*native.IN_JAX[path.parent.name]())
     return lambda feeds: [run(feeds)]
 
 
-def _native_torch(network: str, _: Path) -> Session:
-    return _without_gradients(getattr(native, f"torch_{network}")())
+def _native_torch(path: Path) -> Session:
+    return _without_gradients(native.IN_TORCH[path.parent.name]())
 
 
 def _measure(name: str, path: Path, rounds: int) -> tuple[list[list[float]], float]:
     """Each round's times, in the order of ``loaders``, and our distance from onnxruntime."""
     loaders: list[Callable[[Path], Session]] = [on_onnxruntime, _on_jax, _on_torch]
-    if name in _NATIVE:
-        loaders += [partial(load, _NATIVE[name]) for load in (_native_jax, _native_torch)]
+    if name in native.IN_JAX:
+        loaders += [_native_jax, _native_torch]
     with ExitStack() as stack:
         sides = {stack.enter_context(worker()): Side(load, name, path) for load in loaders}
         starting = [pool.apply_async(side.first_run) for pool, side in sides.items()]
@@ -75,7 +80,7 @@ def _measure(name: str, path: Path, rounds: int) -> tuple[list[list[float]], flo
             for _ in range(rounds)
         ]
     pairs = (pair for outputs in found for pair in zip(outputs, expected, strict=True))
-    return times, float(np.max([distance(*pair) for pair in pairs]))
+    return times, float(np.max([relative_distance(*pair) for pair in pairs]))
 
 
 def report(paths: Mapping[str, Path], rounds: int) -> list[str]:
@@ -87,7 +92,7 @@ def report(paths: Mapping[str, Path], rounds: int) -> list[str]:
         times, apart = _measure(name, paths[name], rounds)
         pairs, cells = [Pair.of([each[i:] + each[:1] for each in times], -1) for i in (1, 2)], []
         for i, pair in enumerate(pairs, 1):
-            own = Pair.of([each[i:] for each in times], 2) if name in _NATIVE else None
+            own = Pair.of([each[i:] for each in times], 2) if name in native.IN_JAX else None
             cells += [ms(pair.ours), f"{pair.ratio:.2f}", f"{own.ratio:.2f}" if own else ""]
         row(name, ms(pairs[0].theirs), *cells, f"{apart:.0e}")
         ratios.append([pair.ratio for pair in pairs])

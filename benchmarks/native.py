@@ -16,7 +16,7 @@ _STAGES = ((64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2))
 """The width, the count of blocks and the stride of each."""
 
 
-def torch_minilm() -> Any:
+def _torch_minilm() -> Any:
     import transformers
 
     config = transformers.BertConfig(
@@ -29,7 +29,7 @@ def torch_minilm() -> Any:
     return lambda *inputs: model(*inputs).last_hidden_state
 
 
-def torch_resnet50() -> Any:
+def _torch_resnet50() -> Any:
     import torch
     import transformers
 
@@ -49,7 +49,7 @@ def _layer(*shape: int) -> tuple[Any, Any]:
     return weight / np.float32(np.prod(shape[:-1])) ** 0.5, np.zeros(shape[-1], np.float32)
 
 
-def jax_minilm() -> tuple[Callable[..., Any], Any]:
+def _jax_minilm() -> tuple[Callable[..., Any], Any]:
     import jax
 
     def dense(x: Any, layer: Any) -> Any:
@@ -61,7 +61,9 @@ def jax_minilm() -> tuple[Callable[..., Any], Any]:
     def model(weights: Any, feeds: Any) -> Any:
         words, types, positions, first_norm, blocks = weights
         ids, mask = feeds["input_ids"], feeds["attention_mask"][:, None, None] != 0
-        x = norm(words[ids] + types[feeds["token_type_ids"]] + positions[: ids.shape[1]], first_norm)
+        x = norm(
+            words[ids] + types[feeds["token_type_ids"]] + positions[: ids.shape[1]], first_norm
+        )
         for *projections, out, up, down, norm_1, norm_2 in blocks:
             heads = (dense(x, layer).reshape(*ids.shape, _HEADS, -1) for layer in projections)
             attended = jax.nn.dot_product_attention(*heads, mask=mask).reshape(x.shape)
@@ -75,7 +77,7 @@ def jax_minilm() -> tuple[Callable[..., Any], Any]:
     return model, [*(_layer(n, _WIDTH)[0] for n in (_WORDS, 2, _POSITIONS)), affine, blocks]
 
 
-def jax_resnet50() -> tuple[Callable[..., Any], Any]:
+def _jax_resnet50() -> tuple[Callable[..., Any], Any]:
     """With the channels last, as is usual in JAX."""
     import jax
     from jax import lax
@@ -105,3 +107,7 @@ def jax_resnet50() -> tuple[Callable[..., Any], Any]:
             strides.append(1 if i else stride)
             channels = 4 * width
     return model, [_layer(7, 7, 3, 64), blocks, _layer(channels, 1000)]
+
+
+IN_TORCH = {"minilm": _torch_minilm, "resnet50_static": _torch_resnet50}
+IN_JAX = {"minilm": _jax_minilm, "resnet50_static": _jax_resnet50}

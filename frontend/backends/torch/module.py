@@ -55,16 +55,22 @@ class OnnxModule(nn.Module):  # type: ignore[misc]
         self._upload_constants()
         return self
 
-    def named_parameters(self, prefix: str = "", *args: Any, **options: Any) -> Iterator[Any]:
-        return self._named(prefix, super().named_parameters("", *args, **options))
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        return self._named(super().named_parameters, prefix, recurse, remove_duplicate)
 
-    def named_buffers(self, prefix: str = "", *args: Any, **options: Any) -> Iterator[Any]:
-        return self._named(prefix, super().named_buffers("", *args, **options))
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        return self._named(super().named_buffers, prefix, recurse, remove_duplicate)
 
-    def _named(self, prefix: str, tensors: Iterator[Any]) -> Iterator[Any]:
-        """``torch.export`` follows each name as a path."""
-        names = {} if torch.compiler.is_exporting() else self._names
-        for path, tensor in tensors:
+    def _named(
+        self, listing: Callable[..., Any], prefix: str, recurse: bool, remove_duplicate: bool
+    ) -> Iterator[tuple[str, Tensor]]:
+        """PyTorch's tracers ask for the duplicates too, and then follow each name as a path."""
+        names = self._names if remove_duplicate else {}
+        for path, tensor in listing("", recurse, remove_duplicate):
             yield f"{prefix}{prefix and '.'}{names.get(path, path)}", tensor
 
     def _forward(self, *inputs: Any) -> Any:
@@ -103,7 +109,7 @@ def _blank(program: Program) -> OnnxModule:
 
 
 def _to_names(module: OnnxModule, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    for path, name in () if torch.compiler.is_exporting() else module._names.items():
+    for path, name in module._names.items():
         if prefix + path in state:
             state[prefix + name] = state.pop(prefix + path)
 

@@ -24,16 +24,19 @@ class Program:
 
     def __init__(self, graph: ir.Graph) -> None:
         self._source = graph
-        self.required = [name for name, x in graph.inputs.items() if _default(x) is None]
+        self.required = [name for name, x in graph.inputs.items() if roles.stored(x) is None]
         self.optional = [name for name in graph.inputs if name not in self.required]
         # A pattern must see its 0.5 as a constant, but not take a weight of ones for no weight.
-        raised = ir.recognize(ir.expose_weights(graph, scalars=False), TARGET)
+        exposed = ir.expose_weights(roles.with_weights_marked(graph), scalars=False)
+        raised = ir.recognize(exposed, TARGET)
         self._graph = graph = ir.expose_weights(raised)
         _require_tensors(graph)
         self._executors: dict[Placement, ir.Executor] = {}
         executor = self._executor(Placement(torch.device("cpu")))
         self.weights: dict[str, Array] = {
-            name: array for name, x in graph.inputs.items() if (array := _default(x)) is not None
+            name: array
+            for name, x in graph.inputs.items()
+            if (array := roles.stored(x)) is not None
         }
         self.trainable = roles.trainable(graph, self.weights)
         self.constants: dict[str, Array] = executor.weights | executor.constants
@@ -94,11 +97,6 @@ run_traced: Callable[..., Any] = torch.compiler.allow_in_graph(_run)
 run_eagerly: Callable[..., Any] = torch.compiler.disable(
     lambda *arguments: _run(*arguments), reason="the data decides a size or steers the model"
 )
-
-
-def _default(value: ir.Value) -> Array | None:
-    op = value.producer.op
-    return op.default if isinstance(op, ir.ops.Input) else None
 
 
 def _values(graph: ir.Graph) -> Iterator[ir.Value]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 import ir
+from frontend.backends.torch.tensors import FLOATS, HELD_AS, Array
 
 _SETTINGS = {
     "batch_norm": slice(3, None),
@@ -16,6 +17,33 @@ _SETTINGS = {
     "tree_ensemble": slice(1, 5),
 }
 """The operands that hold statistics, limits, exponents and scales."""
+
+
+def with_weights_marked(graph: ir.Graph) -> ir.Graph:
+    """Some exporters write no initializers, and keep the weights in Constant nodes."""
+    tensors = {
+        node: array
+        for node in graph.nodes
+        for value in node.outputs
+        if (array := stored(value)) is not None
+        and array.size > 1
+        and HELD_AS.get(array.dtype) in FLOATS
+    }
+    folded = (node.op.source for node in tensors if isinstance(node.op, ir.ops.Constant))
+    if not tensors or not all(node.origin for node in tensors) or any(folded):
+        return graph
+
+    def mark(b: ir.Builder, node: ir.Node, _: object) -> ir.Value | None:
+        if node in tensors and node.origin and node.origin.operator == "Constant":
+            return b.weight(node.origin.outputs[0], tensors[node])
+        return None
+
+    return ir.rewrite(graph, mark)
+
+
+def stored(value: ir.Value) -> Array | None:
+    op = value.producer.op
+    return op.default if isinstance(op, ir.ops.Input) else value.constant
 
 
 def trainable(graph: ir.Graph, weights: Collection[str]) -> set[str]:
