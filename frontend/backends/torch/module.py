@@ -12,6 +12,8 @@ from frontend.backends.torch.names import identifiers_for, paths_for
 from frontend.backends.torch.program import Program, run_eagerly, run_traced
 from frontend.backends.torch.tensors import FLOATS, Tensor, from_numpy
 
+_UNSAVED = ("_key", "_compiled_call_impl")
+
 
 class OnnxModule(nn.Module):  # type: ignore[misc]
     """A weight ``a.b`` is the attribute ``b`` of a submodule ``a``, as in any other module."""
@@ -85,7 +87,7 @@ class OnnxModule(nn.Module):  # type: ignore[misc]
         return run(self._key, inputs, weights, constants, samples)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {name: x for name, x in self.__getstate__().items() if name != "_key"}
+        state = {name: x for name, x in vars(self).items() if name not in _UNSAVED}
         return _blank, (self._program,), state
 
 
@@ -104,7 +106,7 @@ def _blank(program: Program) -> OnnxModule:
     exec(source, scope)
     members = {"forward": scope["forward"], "__module__": __name__}
     module: OnnxModule = object.__new__(type(OnnxModule.__name__, (OnnxModule,), members))
-    vars(module)["_key"] = program.key
+    object.__setattr__(module, "_key", program.key)
     return module
 
 
