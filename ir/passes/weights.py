@@ -20,11 +20,11 @@ def expose_weights(graph: Graph, *, scalars: bool = True) -> Graph:
     What was folded from small weights is computed from them again. Where a weight decides a size,
     its stored value stays. Without ``scalars``, those of rank 0 remain constants.
     """
-    names = {
-        leaf: name
-        for value in _read_as_data(graph)
-        for leaf, name in _weights_behind(value)
-        if scalars or leaf.array.ndim
+    names = dict(weight for value in _read_as_data(graph) for weight in _weights_behind(value))
+    left = {
+        op: Constant.sourced(op.array, names.pop(op))
+        for op in list(names)
+        if not scalars and not op.array.ndim
     }
     root = builder_for(graph)
     arguments = [declare_input(root, name, x, x.type) for name, x in graph.inputs.items()]
@@ -38,13 +38,13 @@ def expose_weights(graph: Graph, *, scalars: bool = True) -> Graph:
                 operands = [unfolded(b, operand, made) for operand in source.operands]
                 made[op] = b.apply(source.op, *operands)[source.position]
             else:
-                (made[op],) = b.apply(op)
+                (made[op],) = b.apply(left.get(op, op))
         return made[op]
 
     def rule(b: Builder, node: Node, operands: Sequence[Value]) -> Sequence[Value] | None:
         if isinstance(node.op, Constant):
             is_exposed = any(leaf in inputs for leaf, _ in _weights_behind(node.outputs[0]))
-            return [unfolded(b, node.op, {})] if is_exposed else None
+            return [unfolded(b, node.op, {})] if is_exposed or node.op in left else None
         stored = {i: x for i in _size_positions(node) if (x := node.inputs[i].constant) is not None}
         if all(operands[i].constant is not None for i in stored):
             return None

@@ -49,7 +49,8 @@ def laid_out(x):
                 laid_out(dict(x.metadata)),
             )
         case ir.Op():
-            return type(x), laid_out(attrs.asdict(x, recurse=False))
+            stored = attrs.filters.exclude(attrs.fields(ir.ops.Constant).source)
+            return type(x), laid_out(attrs.asdict(x, recurse=False, filter=stored))
         case np.ndarray():
             return x.dtype, x.shape, x.tolist() if x.dtype == object else x.tobytes()
         case list() | tuple():
