@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from ir.core.dtypes import FLOAT32
 from ir.core.graph import Node, Value
 from ir.core.types import TensorType
 from ir.ops.elementwise import Add, Div, Mul, Sqrt, Sub
 from ir.ops.layout import Reshape
 from ir.ops.normalization import BatchNorm
 from ir.runtime.fast.builder import PlanBuilder, is_large_float
+from ir.runtime.fast.exact_erf import ExactErf
 
 
 def _is_power(node: Node, times: int) -> bool:
@@ -29,6 +31,11 @@ def cube_as_product(b: PlanBuilder, node: Node) -> Value | None:
     if not _is_power(node, 3):
         return None
     return b.place(Mul(), b.place(Mul(), x, x, type=x.type), x, type=x.type)
+
+
+def erf_by_table(b: PlanBuilder, node: Node) -> Value | None:
+    (x,) = node.inputs
+    return b.place(ExactErf(), x, type=x.type) if is_large_float(x) and x.dtype == FLOAT32 else None
 
 
 def batch_norm_as_chain(b: PlanBuilder, node: Node) -> Value | None:

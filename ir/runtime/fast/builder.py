@@ -37,6 +37,10 @@ class PlanBuilder(Builder):
     def require(self, condition: object, reason: str = "") -> None:
         """The feeds are checked against the graph as it was."""
 
+    @staticmethod
+    def is_read_once(value: Value) -> bool:
+        return len(value.users) + value.is_output == 1
+
     def keep(self, node: Node) -> tuple[Value, ...]:
         self.hoisting.consider(node)
         if gives_channels_last(node, self.channels_last):

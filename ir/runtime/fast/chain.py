@@ -76,6 +76,10 @@ class Chain(Fused):
         return Chain(links, operands, overwritten, instructions, used - result)
 
     def evaluate(self, *arrays: Array) -> Any:
+        kernel, places = self.instructions[0]
+        if len(self.links) == 1 and self.overwritten is not None and kernel in in_place.ONE_PASS:
+            whole = (*arrays, arrays[self.overwritten])
+            return kernel(*[whole[index] for index in places])
         if max([array.size for array in arrays]) < builder.SMALL:
             return self._by_definition(arrays)
         layouts = tuple([(array.shape, array.strides) for array in arrays])

@@ -8,59 +8,25 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from ir.core.dtypes import Array
+from ir.core.dtypes import FLOAT32, Array
 from ir.core.graph import Node, Value
 from ir.core.types import TensorType
+from ir.ops.activations import Clip
 from ir.ops.conv import Conv
 from ir.ops.elementwise import Add
-from ir.ops.windows import Sliding, blocks
+from ir.ops.windows import blocks
+from ir.runtime.fast import images, winograd
 from ir.runtime.fast.arithmetic import per_channel
 from ir.runtime.fast.builder import PlanBuilder, is_large_float
+from ir.runtime.fast.depthwise import DepthwiseConv
 from ir.runtime.fast.memory import ChannelsLast, Fused, empty, to_first, to_last
+from ir.runtime.fast.weights import linear
 
 _UNFOLDED = 1 << 17
 """The most elements that are unfolded for one matrix product."""
 
 _FEWEST_ROWS = 256
 """BLAS packs the filters anew for each product, which must be long enough to repay that."""
-
-_BAND = 16
-"""How many channels are transposed at a time."""
-
-_FEW_CHANNELS = 8
-"""With fewer, the runs that a channels-last kernel copies or multiplies are too short."""
-
-
-def _padded(window: Sliding, x: Array) -> Array:
-    """``[batch, *lengths, channels]``, contiguous."""
-    x = to_last(x)
-    if x.flags.c_contiguous and not any(window.before) and not any(window.after):
-        return x
-    margins = [*zip(window.before, x.shape[1:-1], window.after, strict=True)]
-    result = inner = empty((len(x), *map(sum, margins), x.shape[-1]), x.dtype)
-    for axis, (before, length, _) in enumerate(margins, 1):
-        whole = (slice(None),) * axis
-        inner[*whole, :before] = inner[*whole, before + length :] = 0
-        inner = inner[*whole, before : before + length]
-    # NumPy copies in the target's order: three elements a call from an RGB image, and from many
-    # planes at once, more cache lines than can be held.
-    channels = x.shape[-1]
-    band = 1 if channels < _FEW_CHANNELS else channels if x.strides[-1] == x.itemsize else _BAND
-    for start in range(0, channels, band):
-        inner[..., start : start + band] = x[..., start : start + band]
-    return result
-
-
-def _windows(window: Sliding, x: Array, sizes: Sequence[int]) -> Array:
-    """A view as ``[batch, *counts, *sizes, channels]``."""
-    counts = window.counts(x.shape[2:], sizes)
-    x = _padded(window, x)
-    steps = zip(
-        x.strides[1:-1] * 2, window.strides + window.dilations, (*counts, *sizes), strict=True
-    )
-    strides = [unit * step if length > 1 else 0 for unit, step, length in steps]
-    shape = (len(x), *counts, *sizes, x.shape[-1])
-    return np.ndarray(shape, x.dtype, x, 0, (x.strides[0], *strides, x.itemsize))
 
 
 class Filters(Fused):
@@ -69,8 +35,8 @@ class Filters(Fused):
     def evaluate(self, w: Array, *bias: Array) -> Array:
         depth = math.prod(w.shape[1:])
         matrix = empty((depth + len(bias), len(w)), w.dtype)
-        for start in range(0, len(w), _BAND):
-            band = slice(start, start + _BAND)
+        for start in range(0, len(w), images.BAND):
+            band = slice(start, start + images.BAND)
             matrix[:depth, band] = to_last(w[band]).reshape(-1, depth).T
         if bias:
             matrix[depth] = bias[0]
@@ -88,40 +54,32 @@ class DenseConv(ChannelsLast):
     sizes: tuple[int, ...]
 
     def evaluate(self, x: Array, filters: Array) -> Array:
-        windows, (width, m) = _windows(self.window, x, self.sizes), filters.shape
+        windows, (width, m) = images.windows(self.window, x, self.sizes), filters.shape
         depth = x.shape[1] * math.prod(self.sizes)
         y = empty((*windows.shape[: x.ndim - 1], m), x.dtype)
         if width == depth and windows.flags.c_contiguous:
             np.matmul(windows.reshape(-1, depth), filters, y.reshape(-1, m))
         elif y.size:
+            run = x.shape[1] * (self.sizes[-1] if self.window.dilations[-1] == 1 else 1)
+            windows = windows.reshape(*y.shape[:-1], *self.sizes[:-1], -1, run)
             for block in blocks(y.shape[:-1], max(_UNFOLDED // width, _FEWEST_ROWS)):
                 part, out = windows[block], y[block].reshape(-1, m)
                 rows = empty((len(out), width), x.dtype)
-                rows[:, :depth].reshape(part.shape)[...] = part
+                images.as_runs(rows[:, :depth].reshape(part.shape))[...] = images.as_runs(part)
                 rows[:, depth:] = 1
                 np.matmul(rows, filters, out)
         return to_first(y)
 
 
-@frozen
-class DepthwiseConv(ChannelsLast):
-    """A convolution of images with one filter for each channel, without its bias."""
-
-    window: Conv
-    sizes: tuple[int, ...]
+class PointwiseConv(ChannelsLast):
+    """``DenseConv``, where each window is one position."""
 
     def evaluate(self, x: Array, filters: Array) -> Array:
-        windows = _windows(self.window, x, self.sizes)
-        n, height, width, *sizes, channels = windows.shape
-        y = empty((n, height, width, channels), x.dtype)
-        if self.window.strides[1] == 1 and y.size:
-            # A whole row is one run of memory, and the filters repeat along it.
-            rows = windows.transpose(0, 1, 3, 4, 2, 5).reshape(n, height, *sizes, -1)
-            repeated = filters[:, None].repeat(width, 1).reshape(*sizes, -1)
-            np.einsum("nhijr,ijr->nhr", rows, repeated, out=y.reshape(n, height, -1))
-        else:
-            np.einsum("nhwijc,ijc->nhwc", windows, filters.reshape(*sizes, channels), out=y)
-        return to_first(y)
+        rows = to_last(x)
+        if len(filters) > x.shape[1]:
+            rows = empty((*rows.shape[:-1], len(filters)), x.dtype)
+            rows[..., :-1], rows[..., -1] = to_last(x), 1
+        return to_first(linear(rows, filters))
 
 
 def convolve(b: PlanBuilder, node: Node) -> Value | None:
@@ -132,17 +90,47 @@ def convolve(b: PlanBuilder, node: Node) -> Value | None:
     m, c, *sizes = w.tensor.static_shape or ()
     depthwise = (m, c, x.rank) == (op.groups, 1, 4)
     # Transposing many channels would cost a dense convolution more than it saves.
-    dense = op.groups == 1 and c > 0 and (c < _FEW_CHANNELS or x in b.channels_last)
-    if m < _FEW_CHANNELS or not (dense or depthwise):
+    dense = op.groups == 1 and c > 0 and (c < images.FEW_CHANNELS or x in b.channels_last)
+    if m < images.FEW_CHANNELS or not (dense or depthwise):
         return None
     # A column of ones costs a copy of the input, unless that is unfolded anyway.
-    folded = [bias] if dense and (m >= 2 * c or math.prod((*sizes, *op.strides)) > 1) else []
+    is_of_positions = math.prod((*sizes, *op.strides)) == 1
+    folded = [bias] if m >= 2 * c or not is_of_positions else []
     matrix = TensorType(w.dtype, (c * math.prod(sizes) + len(folded), m))
     if (filters := b.kept(Filters(), w, *folded, type=matrix)) is None:
         return None
-    kernel = (DenseConv if dense else DepthwiseConv)(op, tuple(sizes))
+    if not dense:
+        x, *limits = _before_clipping(b, node)
+        return b.place(DepthwiseConv(op, tuple(sizes)), x, filters, *limits, type=y.type)
+    is_pointwise = is_of_positions and x in b.channels_last and not any(op.before + op.after)
+    kernel = PointwiseConv() if is_pointwise else DenseConv(op, tuple(sizes))
     if folded or (bias.constant is not None and not bias.constant.any()):
         return b.place(kernel, x, filters, type=y.type)
     # On its own, the bias joins the chain of whatever follows.
     column = per_channel(b, bias, y.rank)
     return b.place(Add(), b.place(kernel, x, filters, type=y.type), column, type=y.type)
+
+
+def _before_clipping(b: PlanBuilder, node: Node) -> Sequence[Value]:
+    """The image, and then the limits of a clip that can be left to the copy that pads it."""
+    x, op = node.inputs[0], node.op
+    assert isinstance(op, Conv)
+    is_copied = x in b.channels_last and any(op.before + op.after)
+    may_wait = is_copied and isinstance(x.producer.op, Clip) and b.is_read_once(x)
+    operands = x.producer.inputs
+    return operands if may_wait and all(v.type.shape == () for v in operands[1:]) else (x,)
+
+
+def by_winograd(b: PlanBuilder, node: Node) -> Value | None:
+    (x, w, bias), (y,), op = node.inputs, node.outputs, node.op
+    assert isinstance(op, Conv)
+    if y.dtype != FLOAT32 or (op.groups, *op.strides, *op.dilations) != (1,) * 5:
+        return None
+    if not b.is_fixed(w) or w.shape[2:] != (3, 3):
+        return None
+    (m, c, _, _), size = w.tensor.static_shape or (), y.tensor.static_size
+    is_small = size is not None and size < 4 * winograd.FEWEST_TILES * m
+    if is_small or min(m, c) < winograd.FEWEST_CHANNELS:
+        return None
+    filters = b.kept(winograd.WinogradFilters(), w, type=TensorType(FLOAT32, (16, c, m)))
+    return filters and b.place(winograd.WinogradConv(op), x, filters, w, bias, type=y.type)

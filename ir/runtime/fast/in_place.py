@@ -12,6 +12,7 @@ from ir.core.dtypes import FLOAT32, FLOAT64, Array, DType
 from ir.core.op import Op, read_only
 from ir.ops import activations, elementwise
 from ir.runtime.fast import erf
+from ir.runtime.fast.exact_erf import ExactErf, exact_erf
 
 LARGEST_BLOCK = 1 << 17
 
@@ -67,6 +68,9 @@ _UFUNCS: dict[type[Op], Callable[..., Any]] = {
     activations.Sigmoid: _sigmoid,
 }
 
+ONE_PASS = frozenset({np.ndarray.clip, *(f for f in _UFUNCS.values() if isinstance(f, np.ufunc))})
+"""These return ``out``, and on their own gain nothing from blocks."""
+
 _WITH_TEMPORARIES = {
     activations.Elu,
     activations.Gelu,
@@ -78,13 +82,15 @@ _WITH_TEMPORARIES = {
     activations.Swish,
 }
 
-SUPPORTED = frozenset({*_UFUNCS, *_WITH_TEMPORARIES, elementwise.Erf})
+SUPPORTED = frozenset({*_UFUNCS, *_WITH_TEMPORARIES, elementwise.Erf, ExactErf})
 EXACT = SUPPORTED - {elementwise.Erf, activations.Gelu}
 
 
 def in_place(op: Op, dtype: DType) -> InPlace:
     """The kernel for an op whose class is among ``SUPPORTED``."""
     match op:
+        case ExactErf():
+            return InPlace(exact_erf, 2)
         case elementwise.Erf() if dtype == FLOAT32:
             return InPlace(erf.erf, 2)
         case activations.Gelu(approximate=False) if dtype == FLOAT32:

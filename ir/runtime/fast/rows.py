@@ -20,7 +20,7 @@ from ir.runtime.fast import chain
 from ir.runtime.fast.builder import PlanBuilder, is_large_float
 from ir.runtime.fast.memory import Fused, empty
 
-_LONGEST_ROW = 8192
+LONGEST_ROW = 8192
 """In a longer row a dot product drifts more than NumPy's pairwise sum does."""
 
 _LEAST_TOTAL = 2.0**-23
@@ -31,7 +31,7 @@ _MEAN_SQUARE = op(Mean, op(Mul, _X, _X))
 
 
 def _has_short_rows(x: Array) -> bool:
-    return x.size > 0 and x.shape[-1] <= _LONGEST_ROW and x.strides[-1] == x.itemsize
+    return x.size > 0 and x.shape[-1] <= LONGEST_ROW and x.strides[-1] == x.itemsize
 
 
 def _row_blocks(x: Array, result: Array) -> Iterator[tuple[Array, Array]]:
@@ -109,13 +109,17 @@ class RowSoftmax(Fused):
             return self._by_definition(x)
         result = empty(x.shape, x.dtype)
         for rows, out in _row_blocks(x, result):
-            totals = _sums(np.exp(rows, out))
-            out /= totals
-            sound = (totals >= _LEAST_TOTAL) & (totals < np.inf)
-            if not sound.all():
-                redone = np.flatnonzero(~sound)
-                out[redone] = self._by_definition(rows[redone])
+            out /= self.unnormalized(rows, out)
         return result
+
+    def unnormalized(self, rows: Array, out: Array) -> Any:
+        """Fill ``out`` with a multiple of each row's softmax, and return the factors."""
+        totals = _sums(np.exp(rows, out))
+        sound = (totals >= _LEAST_TOTAL) & (totals < np.inf)
+        if not sound.all():
+            redone = np.flatnonzero(~sound)
+            out[redone], totals[redone] = self._by_definition(rows[redone]), 1
+        return totals
 
     def _by_definition(self, x: Array) -> Any:
         result = Softmax(x.ndim - 1).evaluate(x)

@@ -9,12 +9,22 @@ import ir.ops as ops
 from ir.core.graph import Graph, Node, Value
 from ir.core.op import Op
 from ir.passes.rewriter import Replacement, Rewriter
-from ir.runtime.fast import arithmetic, convolution, in_place, pooling, quantized, rows, weights
+from ir.runtime.fast import (
+    arithmetic,
+    attention,
+    convolution,
+    in_place,
+    pooling,
+    quantized,
+    recurrent,
+    rows,
+    weights,
+)
 from ir.runtime.fast.builder import PlanBuilder
 from ir.runtime.fast.fusion import fuse_chains
 from ir.runtime.plan import Program
 
-_Rules: TypeAlias = dict[type[Op], list[Callable[[PlanBuilder, Node], Value | None]]]
+_Rules: TypeAlias = dict[type[Op], list[Callable[[PlanBuilder, Node], Replacement]]]
 
 _EXACT: _Rules = {
     ops.BatchNorm: [arithmetic.batch_norm_as_chain],
@@ -22,6 +32,7 @@ _EXACT: _Rules = {
     ops.Conv: [weights.prepare],
     ops.ConvTranspose: [weights.prepare],
     ops.Dequantize: [quantized.round_trip],
+    ops.Erf: [arithmetic.erf_by_table],
     ops.IntegerMatmul: [quantized.product_as_integer],
     ops.Matmul: [weights.product_with_matrix, weights.prepare],
     ops.Pow: [arithmetic.square_as_product],
@@ -29,8 +40,13 @@ _EXACT: _Rules = {
 """These round just as the ops' definitions do."""
 
 _ALL: _Rules = _EXACT | {
+    ops.Attention: [attention.whole],
     ops.AvgPool: [pooling.pool],
-    ops.Conv: [convolution.convolve, *_EXACT[ops.Conv]],
+    ops.Conv: [convolution.by_winograd, convolution.convolve, *_EXACT[ops.Conv]],
+    ops.Erf: [],  # a chain has a faster kernel
+    ops.Gru: [recurrent.in_lockstep],
+    ops.Lstm: [recurrent.in_lockstep],
+    ops.Matmul: [attention.spelled_out, *_EXACT[ops.Matmul]],
     ops.MaxPool: [pooling.pool],
     ops.Mean: [rows.mean],
     ops.Normalize: [rows.normalize],

@@ -1,6 +1,6 @@
 import pytest
 
-from ir.runtime.fast import builder, chain, convolution
+from ir.runtime.fast import attention, builder, chain, convolution, images, winograd
 
 
 @pytest.fixture(scope="module")
@@ -11,5 +11,7 @@ def _tiny_blocks():
         patch.setattr(chain, "CACHED", 48)
         patch.setattr(convolution, "_UNFOLDED", 100)
         patch.setattr(convolution, "_FEWEST_ROWS", 1)
-        patch.setattr(convolution, "_BAND", 3)
+        patch.setattr(images, "BAND", 3)
+        patch.setattr(winograd, "_TILES", 5)
+        patch.setattr(attention, "_FEWEST_QUERIES", 2)
         yield

@@ -14,6 +14,7 @@ from ir.ops import activations as act
 from ir.ops import elementwise as ew
 from ir.ops.layout import Reverse
 from ir.ops.normalization import BatchNorm
+from ir.runtime.fast.exact_erf import ExactErf
 from ir.runtime.fast.in_place import SUPPORTED
 from tests.support import from_text
 from tests.support.plans import SPECIALS, Case, floats, generators, sample
@@ -34,7 +35,7 @@ shapes = st.lists(st.sampled_from([0, 1, 2, 3, 3, 5, 5, 7, 7]), min_size=1, max_
 
 
 def test_every_kernel_is_tested():
-    assert {*map(type, ARITY), ew.Erf} == SUPPORTED
+    assert {*map(type, ARITY), ew.Erf, ExactErf} == SUPPORTED
 
 
 @pytest.mark.parametrize("op", ARITY, ids=repr)

@@ -1,13 +1,16 @@
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ir.ops.activations import Relu
+import ir
+from ir.ops.activations import Clip, Relu
 from ir.ops.conv import Conv
 from ir.ops.pool import AvgPool, MaxPool
+from ir.runtime.fast import chain
 from tests.support.plans import Case, floats, generators, sample
 
 pytestmark = pytest.mark.usefixtures("_tiny_blocks")
@@ -68,11 +71,8 @@ def test_dense_on_many_channels(batch, filters, dtype, rng):
         geometry, sizes = geometry | {"strides": (1, 1)}, (1, 1)
     x = channels_last(case, sample(rng, [batch, 9, *lengths], dtype))
     y = convolve(case, rng, x, filters, 1, geometry, sizes)
-    assert (
-        "dense_conv" in case.check(y, tolerance=200 * np.finfo(dtype).eps)
-        or 0 in lengths
-        or 0 in y.shape
-    )
+    steps = case.check(y, tolerance=200 * np.finfo(dtype).eps)
+    assert {"dense_conv", "pointwise_conv"} & {*steps} or 0 in (*lengths, *y.shape)
 
 
 def test_many_channels_are_not_transposed_for_a_dense_convolution():
@@ -105,3 +105,39 @@ def test_other_kernels_read_a_channels_last_result(rng, groups):
     second = b.add(convolve(case, rng, first, 8, groups, SAME, (3, 3)), first)
     flat = b.neg(b.reshape(second, [x.shape[0], 160]))
     case.check(flat, b.mean(first, [2, 3]), b.concat([first, x], 1), tolerance=1e-12)
+
+
+@given(st.integers(0, 2), st.sampled_from([48, 4000]), st.booleans(), floats, generators)
+def test_a_clip_joins_the_copy_that_pads(batch, cached, is_read_again, dtype, rng):
+    case, (geometry, sizes, lengths) = Case(), window(rng, 2)
+    limits = (case.fed(sample(rng, [], dtype)) for _ in range(2))
+    x = case.b.emit(Clip(), channels_last(case, sample(rng, [batch, 9, *lengths], dtype)), *limits)
+    y = convolve(case, rng, x, 9, 9, geometry, sizes)
+    with mock.patch.object(chain, "CACHED", cached):
+        steps = case.check(y, *[x] * is_read_again, tolerance=30 * np.finfo(dtype).eps)
+    is_padded = any(geometry["before"] + geometry["after"])
+    assert ("clip" in steps) == (is_read_again or not is_padded) or 0 in (*lengths, *y.shape)
+
+
+def three_by_three(case, rng, x, w):
+    before, after = map(tuple, rng.integers(0, 3, (2, 2)).tolist())
+    op = Conv(strides=(1, 1), dilations=(1, 1), before=before, after=after)
+    bias = rng.integers(-9, 9, len(w)).astype(np.float32)
+    return case.b.emit(op, case.fed(x), case.b.constant(w), case.b.constant(bias))
+
+
+@given(st.sampled_from([0, 2, 3]), st.tuples(st.integers(2, 9), st.integers(2, 14)), generators)
+def test_winograd(batch, lengths, rng):
+    case, x, w = Case(), sample(rng, [batch, 32, *lengths]), sample(rng, [33, 32, 3, 3])
+    y = three_by_three(case, rng, x, w)
+    assert case.check(y, tolerance=1e-4) == ["winograd_conv"] or 0 in y.shape
+
+
+@given(generators)
+def test_winograd_keeps_a_huge_element_out_of_other_windows(rng):
+    x, w = (rng.integers(-9, 9, s).astype(np.float32) for s in ([2, 32, 7, 8], [32, 32, 3, 3]))
+    x[0, 0, rng.integers(7), rng.integers(8)], w[:, 0] = 2.0**90, rng.integers(1, 9, (32, 3, 3))
+    case = Case()
+    graph = case.b.finish({"y": three_by_three(case, rng, x, w)})
+    found, plain = (ir.run(graph, case.feeds, optimize=on)["y"] for on in (True, False))
+    np.testing.assert_array_equal(found, plain)

@@ -82,3 +82,13 @@ def test_only_a_dynamic_scale_turns_off_the_rewrites_that_round(rng, dynamic, in
     whole = b.emit(Quantize(), x, scale, b.constant(0, np.uint8))
     steps = case.check(y, whole, tolerance=0 if dynamic else 1e-5)
     assert ("row_mean" in steps) == (not dynamic and not in_a_branch)
+
+
+def test_erf_keeps_every_bit_where_a_scale_is_dynamic(monkeypatch):
+    monkeypatch.setattr("ir.runtime.fast.chain.CACHED", 1 << 16)
+    case, rng = Case(), np.random.default_rng(0)
+    any_floats = rng.integers(0, 2**32, 200_000, np.uint32).view(np.float32)
+    x = np.concatenate([any_floats, rng.normal(0, 1.5, 800_000 - 5), SPECIALS], dtype=np.float32)
+    whole, *_ = quantized(case, rng, [2], np.uint8, 0.5)
+    y = case.b.erf(case.fed(x.reshape(1000, 1000).T[::-1]))
+    assert "exact_erf" in case.check(y, whole)
