@@ -31,6 +31,7 @@ from ir.passes.rewriter import rule
 from ir.passes.target import Target
 from ir.passes.verifier import rewrite, verify
 from ir.passes.weights import expose_weights
+from ir.precision import Float16Report, calibrate_float16, to_float16
 from ir.runtime.executor import Executor
 from ir.runtime.interpreter import run
 from ir.runtime.tracer import Tracer
@@ -43,6 +44,7 @@ __all__ = [
     "Error",
     "EvaluationError",
     "Executor",
+    "Float16Report",
     "FormatError",
     "Graph",
     "InputError",
@@ -62,6 +64,7 @@ __all__ = [
     "TypingError",
     "Value",
     "VerificationError",
+    "calibrate_float16",
     "decompose",
     "expose_weights",
     "extract",
@@ -78,6 +81,7 @@ __all__ = [
     "save",
     "set_dim",
     "static_inputs",
+    "to_float16",
     "upper_bounds",
     "verify",
 ]

@@ -13,7 +13,6 @@ from frontend.cli.terminal import UsageError, counted, flag_hint, say, say_table
 from frontend.cli.verification.resizing import Values
 from frontend.cli.verification.trials import plan_trials
 from ir.formats.text import quoted
-from ir.precision import Float16Report, calibrate_float16
 from ir.precision.narrowing import Reason
 
 TOLERANCE = 0.03
@@ -33,7 +32,7 @@ def narrow(
         samples = [trial.feeds for trial in trials]
         warn("--float16 measures on random inputs, of about 1 in size; give real ones with --input")
     try:
-        report = calibrate_float16(graph, samples, tolerance=aim)
+        report = ir.calibrate_float16(graph, samples, tolerance=aim)
     except ir.EvaluationError as error:
         hint = flag_hint("Give it others with {}.", "input")
         raise UsageError(
@@ -45,7 +44,7 @@ def narrow(
     return report.graph
 
 
-def _say(report: Float16Report) -> None:
+def _say(report: ir.Float16Report) -> None:
     say(
         f"float16: {report.weight_share:.1%} of the bytes of float weights; "
         f"{counted(len(report.kept), 'op')} kept in float, after {counted(report.runs, 'run')}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 from ir import ops
 from ir.core.combiner import MAX, MIN, SUM
@@ -92,10 +93,8 @@ def _integers(flow: Flow) -> Found:
     casts = [node for node in flow.nodes if isinstance(node.op, ops.Cast)]
     ends = [node for node in casts if is_count(node.outputs[0])]
     scales = [x for node in flow.nodes if isinstance(node.op, ops.Resize) for x in node.inputs[1:]]
-    yield (
-        Reason.INTEGER,
-        [*ends, *_sources(flow, [n.inputs[0] for n in ends] + scales)],
-    )
+    sources = _sources(flow, [node.inputs[0] for node in ends] + scales)
+    yield Reason.INTEGER, [*ends, *sources]
 
     fixed = {x for constant in flow.constants for x in flow.onward(constant)}
     counts: set[Value] = set()
@@ -130,6 +129,11 @@ def _choices(flow: Flow) -> Found:
     def bytes_read(nodes: list[Node]) -> int:
         return sum(x.constant.nbytes for n in nodes for x in n.inputs if x.constant is not None)
 
+    def with_layouts(node: Node) -> list[Node]:
+        """A layer may get its weight by way of a transpose."""
+        before = flow.upstream(node.inputs, lambda n: isinstance(n.op, LAYOUT))
+        return [node, *(n for n in before if isinstance(n.op, LAYOUT))]
+
     def steers(value: Value) -> bool:
         after = reachable([value], lambda x: (y for n in flow.readers(x) for y in n.outputs))
         return bool(floats(after))
@@ -138,7 +142,8 @@ def _choices(flow: Flow) -> Found:
     for node in flow.nodes:
         if isinstance(node.op, ops.TopK | ops.ArgReduce | ops.Argsort) and steers(node.outputs[-1]):
             scoring = flow.upstream(node.inputs[:1], lambda n: isinstance(n.op, _SCORING))
-            yield Reason.CHOICE, [node, *(n for n in scoring if bytes_read([n]) <= cheap)]
+            steps = (step for step in map(with_layouts, scoring) if bytes_read(step) <= cheap)
+            yield Reason.CHOICE, [node, *chain.from_iterable(steps)]
 
 
 def _draws(flow: Flow) -> Found:
