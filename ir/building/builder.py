@@ -24,10 +24,11 @@ from ir.core.errors import TypingError
 from ir.core.graph import Constraint, Graph, Node, Origin, Value
 from ir.core.liveness import live_nodes
 from ir.core.op import Constant, Input, Op, as_tuple, read_only
-from ir.core.types import TensorType, Type
+from ir.core.types import Shape, TensorType, Type
 from ir.ops.sizes import Check, Sizes
 
 _SHARED_CONSTANT_SIZE = 16
+_KNOWN_OR_CAPTURED = (Constant, Sizes, Input)
 
 
 class Builder(OpMethods):
@@ -45,6 +46,7 @@ class Builder(OpMethods):
         self._input_symbols: set[Atom] = set()
         self._constraints: list[Constraint] = []
         self._emitted: dict[Hashable, tuple[Value, ...]] = {}
+        self._of_formulas: dict[Hashable, tuple[Value, int]] = {}
         self._withheld: dict[Value, Folded] = parent._withheld if parent else {}
         self._allowance: Allowance = parent._allowance if parent else Allowance()
         self._site = Site()
@@ -54,6 +56,17 @@ class Builder(OpMethods):
     def inputs(self) -> Mapping[str, Value]:
         """Those of the outermost graph."""
         return self._parent.inputs if self._parent else MappingProxyType(self._inputs)
+
+    @property
+    def revision(self) -> int:
+        """What is worked out from formulas is the same for as long as this is."""
+        return self._symbols.facts.revision
+
+    def is_shared(self, value: Value) -> bool:
+        """Whether it is a tensor of formulas or a constant of the kind that is made only once."""
+        if isinstance(op := value.producer.op, Constant) and op.array.size <= _SHARED_CONSTANT_SIZE:
+            return self._emitted.get(_content(op.array)) == (value,)
+        return isinstance(op, Sizes)
 
     def input(self, name: str, type: Type, default: Array | None = None) -> Value:
         op = Input(None if default is None else read_only(default))
@@ -71,7 +84,7 @@ class Builder(OpMethods):
         array = np.asarray(array, dtype)
         if array.size > _SHARED_CONSTANT_SIZE or array.dtype == STRING:
             return self._add_constant(Constant(array))
-        key = array.dtype, array.shape, array.tobytes()
+        key = _content(array)
         if key not in self._emitted:
             self._emitted[key] = (self._add_constant(Constant(array)),)
         return self._emitted[key][0]
@@ -89,7 +102,7 @@ class Builder(OpMethods):
         if op.size_operands:
             numbered = enumerate(operands)
             operands = tuple(
-                self._unwrapped(x) if i in op.size_operands else x for i, x in numbered
+                [self._unwrapped(x) if i in op.size_operands else x for i, x in numbered]
             )
         if not op.pure:
             return self._append(op, operands, self._infer(op, operands))
@@ -116,6 +129,8 @@ class Builder(OpMethods):
         types = self._infer(op, operands)
         if (simpler := op.simplify(self, *operands)) is not None:
             return as_tuple(simpler)
+        if not all(map(self._may_be_known, operands)):
+            return self._append(op, operands, types)
         folded = fold(op, operands, types, self._withheld, self._allowance)
         if folded is not None and all(result.may_be_stored for result in folded):
             constants = as_constants(op, operands, folded)
@@ -129,8 +144,14 @@ class Builder(OpMethods):
                 return (self.from_sizes(formulas.ravel(), formulas.shape, dtype),)
         results = self._append(op, operands, types)
         self._allowance.leave_to_run(op, operands, results)
-        self._withheld.update(zip(results, folded or (), strict=False))
+        if folded:
+            self._withheld.update(zip(results, folded, strict=True))
         return results
+
+    def _may_be_known(self, value: Value) -> bool:
+        """Whether it comes from constants and sizes alone. Most values come from the feeds."""
+        op = value.producer.op
+        return isinstance(op, _KNOWN_OR_CAPTURED) or value in self._allowance.unfolded
 
     def require(self, condition: Condition | Ordering | bool, reason: str = "") -> None:
         """A comparison of sizes will do, as in ``b.require(x.shape[0] == 8)``."""
@@ -166,12 +187,24 @@ class Builder(OpMethods):
     def sizes(self, value: Value) -> tuple[Size, ...]:
         if (array := value.constant) is not None and array.dtype == INT64:
             return tuple(array.ravel().tolist())
+        match value.producer.op:
+            case Sizes(formulas, _, dtype) if dtype == INT64:
+                if not any(map(dims.reads_data, formulas)):  # so nothing in them has wrapped
+                    return tuple(map(self._symbols.facts.simplify, formulas))
         return tuple(self._symbols.sizes(value).ravel())
 
     def formulas(self, value: Value) -> tuple[Size, ...]:
         return tuple(map(self.simplify, self._symbols.formulas(value).ravel()))
 
     def from_sizes(self, formulas: Iterable[Size], shape: tuple[int, ...], dtype: DType) -> Value:
+        key = (formulas := tuple(formulas)), tuple(shape), dtype
+        value, revision = self._of_formulas.get(key, (None, None))
+        if value is None or revision != self.revision:
+            value = self._from_sizes(formulas, shape, dtype)
+            self._of_formulas[key] = value, self.revision
+        return value
+
+    def _from_sizes(self, formulas: Shape, shape: tuple[int, ...], dtype: DType) -> Value:
         plain = (self._symbols.wrapping.congruent(size, dtype) for size in formulas)
         sizes = [following.wrapped(self.simplify(size), dtype) for size in plain]
         if all(isinstance(size, int) for size in sizes):
@@ -257,6 +290,10 @@ class Builder(OpMethods):
             self._captures[value] = inner
             self._symbols.captured(inner, value)
         return self._captures[value]
+
+
+def _content(array: Array) -> Hashable:
+    return array.dtype, array.shape, array.tobytes()
 
 
 def _needed(constraints: Sequence[Constraint], facts: dims.Facts) -> list[Constraint]:

@@ -47,12 +47,12 @@ class Allowance:
 
     def __init__(self) -> None:
         self._bytes = 1 << 27
-        self._unfolded: set[Value] = set()
+        self.unfolded: set[Value] = set()
 
     def leave_to_run(self, op: Op, operands: Sequence[Value], results: Sequence[Value]) -> None:
         """Refuse what constants grow into if a run could only fill its memory in making it."""
-        if operands and all(x.constant is not None or x in self._unfolded for x in operands):
-            self._unfolded.update(results)
+        if operands and all(x.constant is not None or x in self.unfolded for x in operands):
+            self.unfolded.update(results)
             sizes = (x.type.static_size or 0 for x in results if isinstance(x.type, TensorType))
             if max(sizes, default=0) > _LARGEST_CONSTANT and not isinstance(op, Broadcast):
                 raise OversizedError(f"it makes a constant of over {_LARGEST_CONSTANT:,} elements")

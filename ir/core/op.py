@@ -231,7 +231,12 @@ class Folding(NamedTuple):
 
 
 def built_in(name: str, /, *attributes: Any, **named: Any) -> Op:
-    return BUILT_IN[name](*attributes, **named)
+    return BUILT_IN[name](*attributes, **named) if attributes or named else _plain(name)
+
+
+@cache
+def _plain(name: str) -> Op:
+    return BUILT_IN[name]()
 
 
 def derived_from(base: type[Op]) -> list[type[Op]]:

@@ -52,7 +52,7 @@ class Translating:
 
     def results(self, b: Builder, step: Step, operands: Slots) -> Slots:
         """Most nodes of a model with open sizes compute a size that an earlier layer computed."""
-        key, revision = tuple(operands), b._symbols.facts.revision
+        key, revision = tuple(operands), b.revision
         if answer := self._answers.get(key):
             results, worked_out_at = answer
             if worked_out_at == revision or not b.is_symbolic(results[0]):  # type: ignore[arg-type]
@@ -62,7 +62,7 @@ class Translating:
                 return at_each_rank(b, operands, partial(self._translate, step), step.proto)
         results = self._translate(step, b, operands)
         is_single = len(step.outputs) == len(results) == 1
-        if self._is_repeatable and is_single and results[0] and b.is_symbolic(results[0]):
+        if self._is_repeatable and is_single and results[0] and b.is_shared(results[0]):
             self._answers[key] = results, revision
         return results
 
