@@ -35,22 +35,34 @@ def compiled(path, input_type="stablehlo"):
     return run
 
 
+def signed_as(dtype, x):
+    """IREE's integers have no sign."""
+    return x.view(dtype) if dtype.kind == "u" and x.dtype == f"i{dtype.itemsize}" else x
+
+
 def through_stablehlo(graph, device="CPU"):
     with TemporaryDirectory() as folder:
         frontend.to_stablehlo(graph, path := Path(folder, "model.mlir"))
         run = compiled(path)
-    return lambda feeds: dict(zip(graph.outputs, run(*map(feeds.get, graph.inputs)), strict=True))
+
+    def program(feeds):
+        results = zip(graph.outputs.items(), run(*map(feeds.get, graph.inputs)), strict=True)
+        return {name: signed_as(value.dtype, x) for (name, value), x in results}
+
+    return program
 
 
 Ours = frontend.as_backend(through_stablehlo)
 
 
 class Prepared(base.BackendRep):
-    def __init__(self, function):
+    def __init__(self, function, model):
         self._function = function
+        self._codes = [output.type.tensor_type.elem_type for output in model.graph.output]
 
     def run(self, inputs, **_):
-        return self._function(*inputs)
+        dtypes = map(onnx.helper.tensor_dtype_to_np_dtype, self._codes)
+        return list(map(signed_as, dtypes, self._function(*inputs)))
 
 
 class Importer(base.Backend):
@@ -65,7 +77,7 @@ class Importer(base.Backend):
             is_old = any(not o.domain and o.version < 17 for o in model.opset_import)
             upgrade = ["--opset-version", "17"] if is_old else []
             tool.main(tool.parse_arguments([str(source), "-o", str(path), *upgrade]))
-            return Prepared(compiled(path, "onnx"))
+            return Prepared(compiled(path, "onnx"), model)
 
     @classmethod
     def supports_device(cls, device):

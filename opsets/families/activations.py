@@ -43,7 +43,9 @@ def celu(b: Builder, node: Node) -> Value:
         raise InvalidModelError("attribute 'alpha' is a divisor, and must not be 0")
 
     def formula(x: Value) -> Value:
-        return b.select(b.lt(x, 0), b.mul(b.expm1(b.div(x, alpha)), alpha), x)
+        is_negative = b.lt(x, 0)
+        safe = b.select(is_negative, x, 0)  # an overflow that is not chosen still spoils a gradient
+        return b.select(is_negative, b.mul(b.expm1(b.div(safe, alpha)), alpha), x)
 
     return in_float32(b, formula, *node.inputs)
 

@@ -53,7 +53,7 @@ class Faults:
     def expose(self, outputs: Any, callback: bool) -> Any:
         """The outputs, spoiled if there was a fault."""
         first = self.first
-        if not is_traced(first):
+        if not self.numbers or not is_traced(first):
             return outputs
         for message, number in self.numbers.items():
             checkify.debug_check(first != number, message.replace("{", "{{").replace("}", "}}"))
@@ -90,7 +90,7 @@ def shows_faults(dtype: Any) -> bool:
 
 def _spoiled(x: Any, failed: Any) -> Any:
     if shows_faults(x.dtype):  # a product, so that gradients are NaN too
-        return x * jnp.where(failed, np.nan, 1).astype(x.dtype)
+        return x * jnp.where(failed, *np.array([np.nan, 1], x.dtype))
     if jnp.issubdtype(x.dtype, jnp.integer):
         limits = ml_dtypes.iinfo(x.dtype)
         return jnp.where(failed, np.array(limits.min or limits.max, x.dtype), x)

@@ -11,7 +11,7 @@ import numpy as np
 import ir
 from frontend.backends.jax import faults
 
-STAND_INS: dict[Any, Any] = {"int64": "int32", "uint64": "uint32", "double": "float"}
+_STAND_INS: dict[Any, Any] = {"int64": "int32", "uint64": "uint32", "double": "float"}
 
 _FLOAT = np.dtype(np.float32)
 _WIDE = (np.int64, np.uint64)
@@ -48,9 +48,15 @@ def fitted(what: str, dtype: np.dtype[Any], x: Any) -> Any:
     return new
 
 
-def guarded(graph: ir.Graph) -> ir.Graph:
-    """The graph, with a check on each 64-bit integer that could outgrow its stand-in."""
-    return ir.rewrite(graph, _guard) if any(map(_may_overflow, graph.walk())) else graph
+def narrowed(graph: ir.Graph, target: ir.Target) -> ir.Graph:
+    """The graph in 32 bits, with a check on each integer that could outgrow them."""
+    low = ir.legalize(graph, target)
+    if any(map(_may_overflow, low.walk())):
+        low = ir.rewrite(low, _guard)
+    try:
+        return ir.legalize(low, ir.Target(target.ops, _STAND_INS))
+    except ir.TransformError as error:
+        raise ir.TransformError(f"{error.message}; {_ADVICE}") from None
 
 
 def _may_overflow(node: ir.Node) -> bool:
@@ -59,7 +65,7 @@ def _may_overflow(node: ir.Node) -> bool:
         return False
     if isinstance(op, ir.ops.Cast):
         source = node.inputs[0].dtype
-        return not np.can_cast(source, STAND_INS[op.dtype.name]) or source in _WIDE
+        return not np.can_cast(source, _STAND_INS[op.dtype.name]) or source in _WIDE
     if isinstance(op, _COMBINING):
         return op.combiner in ("sum", "prod")
     return isinstance(op, _GROWING)

@@ -29,7 +29,7 @@ class Program:
         if callback is None:
             callback = not any(faults.shows_faults(x.dtype) for x in graph.outputs.values())
         self._graph, self._callback = graph, callback
-        self._kernels = kernels
+        self._kernels, self._target = kernels, ir.Target({name: TESTS[name] for name in kernels})
         self._tracer = JaxTracer()
         self._executors: dict[bool, ir.Executor] = {}
 
@@ -38,12 +38,12 @@ class Program:
         """The one for the present ``jax_enable_x64``."""
         if (is_wide := jax.config.jax_enable_x64) not in self._executors:
             self._executors[is_wide] = executor = ir.Executor(
-                self._graph if is_wide else narrowing.guarded(self._graph),
+                self._graph if is_wide else narrowing.narrowed(self._graph, self._target),
                 self._kernels,
                 upload=np.asarray,  # what is known stays so under jit
                 download=lambda x: np.asarray(concrete(x)),
                 widen=False,
-                target=ir.Target(TESTS, {} if is_wide else narrowing.STAND_INS),
+                target=self._target,
                 tracer=self._tracer,
             )
             self._tracer.steering |= steering_nodes(executor.graph)

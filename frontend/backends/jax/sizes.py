@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from attrs import frozen
 from jax.errors import InconclusiveDimensionOperation
 
 import ir
@@ -21,6 +22,13 @@ class TracedSizeError(ir.EvaluationError):
             f"{message}, which JAX cannot trace. Call the function without jit or vmap, or fix "
             "the inputs that ir.static_inputs names with convert's constants="
         )
+
+
+@frozen
+class Count:
+    """An ``iota`` of a traced length, which only a loop can read."""
+
+    shape: tuple[Any]
 
 
 def is_traced(x: Any) -> bool:

@@ -14,7 +14,7 @@ from jax import lax
 
 import ir
 from frontend.backends.jax import faults
-from frontend.backends.jax.sizes import TracedSizeError, compute, is_traced
+from frontend.backends.jax.sizes import Count, TracedSizeError, compute, is_traced
 
 _MOST_SCANNED_TRIPS = 1024
 """A loop with a limit up to this is a ``scan``, which unlike ``while_loop`` has a gradient."""
@@ -54,11 +54,14 @@ class JaxTracer(ir.Tracer):
         faults.current().place = node.place
         try:
             with jax.ensure_compile_time_eval() if node in self.steering else nullcontext():
-                return step()
+                results = step()
         except _NEEDS_A_VALUE as error:
-            is_loop = isinstance(node.op, ir.ops.While)
-            what = "the loop changes a shape, and its trips depend" if is_loop else "a size depends"
+            is_loop = isinstance(node.op, ir.ops.While | ir.ops.Scan)
+            what = "the size of the loop's result depends" if is_loop else "a size depends"
             raise TracedSizeError(f"{what} on the data") from error
+        if results and isinstance(results[0], Count) and not _only_counts_trips(node.outputs[0]):
+            raise TracedSizeError
+        return results
 
     def branch(
         self, node: ir.Node, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]
@@ -95,6 +98,11 @@ class JaxTracer(ir.Tracer):
                 state, items = body(count, state, slices)
             return (count + 1, state, inner.first), items
 
+        def counted(count: Any, state: Any) -> Any:
+            return *body(count, state, [count]), True
+
+        if isinstance(scanned[0], Count):
+            return _repeat(counted, state, True, *scanned[0].shape, node.inputs[len(state)].dtype)
         if scanned[0].shape[0] == 0:
             return None
         try:
@@ -109,31 +117,7 @@ class JaxTracer(ir.Tracer):
     ) -> Any:
         if len(node.outputs) > len(state):  # a stack is as long as the data says
             return None
-        outer, dtype = faults.current(), node.inputs[len(state) + 1].dtype
-
-        def goes_on(carry: Any) -> Any:
-            count, _, again, first = carry
-            return again & (count < jnp.asarray(limit, dtype)) & (first == 0)
-
-        def trip(carry: Any) -> Any:
-            count, state, _, first = carry
-            with faults.collecting(outer.numbers, first) as inner:
-                state, _, again = body(count, state)
-            return count + 1, state, jnp.asarray(again) != 0, inner.first
-
-        def trip_if_due(carry: Any, _: None) -> Any:
-            return lax.cond(goes_on(carry), trip, lambda same: same, carry), None
-
-        start = np.zeros((), dtype), state, jnp.asarray(condition) != 0, faults.NO_FAULT
-        try:
-            if isinstance(limit, int) and limit <= _MOST_SCANNED_TRIPS:
-                (_, state, _, first), _ = lax.scan(trip_if_due, start, length=max(limit, 0))
-            else:
-                _, state, _, first = lax.while_loop(goes_on, trip, start)
-        except (TypeError, ir.EvaluationError):
-            return None
-        outer.merge(first)
-        return state, []
+        return _repeat(body, state, condition, limit, node.inputs[len(state) + 1].dtype)
 
     def seed(self, seed: int | None, key: Any, site: int, trips: tuple[Any, ...]) -> Any:
         if seed is None:
@@ -143,6 +127,44 @@ class JaxTracer(ir.Tracer):
         for trip in trips:
             key = jax.random.fold_in(key, trip)
         return key
+
+
+def _repeat(body: Callable[..., Any], state: Any, condition: Any, limit: Any, dtype: Any) -> Any:
+    """A loop that stacks nothing. It ends at a fault, after which it might never."""
+    outer = faults.current()
+
+    def goes_on(carry: Any) -> Any:
+        count, _, again, first = carry
+        return again & (count < jnp.asarray(limit, dtype)) & (first == 0)
+
+    def trip(carry: Any) -> Any:
+        count, state, _, first = carry
+        with faults.collecting(outer.numbers, first) as inner:
+            state, _, again = body(count, state)
+        return count + 1, state, jnp.asarray(again) != 0, inner.first
+
+    def trip_if_due(carry: Any, _: None) -> Any:
+        return lax.cond(goes_on(carry), trip, lambda same: same, carry), None
+
+    start = np.zeros((), dtype), state, jnp.asarray(condition) != 0, faults.NO_FAULT
+    try:
+        if isinstance(limit, int) and limit <= _MOST_SCANNED_TRIPS:
+            (_, state, _, first), _ = lax.scan(trip_if_due, start, length=max(limit, 0))
+        else:
+            _, state, _, first = lax.while_loop(goes_on, trip, start)
+    except (TypeError, ir.EvaluationError):
+        return None
+    outer.merge(first)
+    return state, []
+
+
+def _only_counts_trips(iota: ir.Value) -> bool:
+    if iota.is_output or len(iota.users) != 1:
+        return False
+    loop = iota.users[0]
+    if not isinstance(loop.op, ir.ops.Scan) or len(loop.outputs) > loop.op.states:
+        return False
+    return loop.op.scanned == 1 and loop.inputs[loop.op.states] is iota
 
 
 def needs_values(error: BaseException) -> bool:

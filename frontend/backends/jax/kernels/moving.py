@@ -12,14 +12,16 @@ import numpy as np
 from jax import lax
 
 from frontend.backends.jax.faults import require
-from frontend.backends.jax.sizes import TracedSizeError, concrete, is_traced, static
+from frontend.backends.jax.sizes import Count, TracedSizeError, concrete, is_traced, static
 
 _LONGEST_KNOWN_IOTA = 1024
 
 
 def _iota(length: Any) -> Any:
     """A short one is a constant, so that an unrolled loop knows its trip."""
-    (length,), dtype = static([length]), jnp.result_type(int)
+    dtype = jnp.result_type(int)
+    if is_traced(length):
+        return Count((length,))
     if isinstance(length, int) and length <= _LONGEST_KNOWN_IOTA:
         return np.arange(length, dtype=dtype)
     return lax.iota(dtype, length)

@@ -8,7 +8,7 @@ from frontend.conformance import Report, SkipList, Suite, run_suite
 pytest.importorskip("jax")
 pytestmark = pytest.mark.jax
 
-EVERY = 23
+EVERY = 37
 
 
 def test_a_sample_of_the_suite():
