@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import jax
@@ -72,14 +73,14 @@ def _symbols(graph: ir.Graph) -> list[str]:
 
 def _input_types(graph: ir.Graph) -> list[Any]:
     names = _identifiers(_symbols(graph))
-    constraints: list[str] = []
-    for constraint in dict.fromkeys(_constraints(graph, _dimensions(names, ()))):
-        try:
-            jax.export.SymbolicScope([*constraints, constraint])
-        except (ValueError, NotImplementedError):  # it stays a check in the run
-            continue
-        constraints.append(constraint)
-    sizes = _dimensions(names, constraints)
+    stated: list[str] = []
+    sizes = _dimensions(names, stated)
+    for constraint in graph.constraints:
+        for statement in _statements(constraint.condition, sizes):
+            with suppress(ValueError, NotImplementedError):  # if none serves, the run checks it
+                sizes = _dimensions(names, [*stated, statement])
+                stated.append(statement)
+                break
     return [
         jax.ShapeDtypeStruct([_evaluate(size, sizes) for size in value.shape], value.dtype)
         for value in graph.inputs.values()
@@ -106,15 +107,19 @@ def _evaluate(size: int | ir.Dim, sizes: Mapping[str, Any]) -> Any:
     return size.evaluate(sizes, compute) if isinstance(size, ir.Dim) else size
 
 
-def _constraints(graph: ir.Graph, sizes: Mapping[str, Any]) -> Iterator[str]:
-    for constraint in graph.constraints:
-        condition = constraint.condition
-        left, right = _evaluate(condition.left, sizes), _evaluate(condition.right, sizes)
-        if condition.relation.value == "<=":
-            yield f"{left} <= {right}"
-        else:
-            # JAX broadcasts only sizes that are equal, and rewrites a left side to the right.
-            yield from (f"{left} == {right}", f"{right} == {left}")
+def _statements(condition: Any, sizes: Mapping[str, Any]) -> Iterator[str]:
+    """Ways to tell JAX of a condition. It takes an equation as a rule that rewrites one term."""
+    left, right = _evaluate(condition.left, sizes), _evaluate(condition.right, sizes)
+    if condition.relation.value == "<=":
+        yield f"{left} <= {right}"
+        return
+    # Sizes that must broadcast must be equal too, since JAX stretches no open size.
+    gap = condition.left - condition.right
+    terms = [_evaluate(ir.Dim((term,)), sizes) for term in getattr(gap, "terms", ())]
+    for term in sorted(terms, key=lambda term: "floordiv" not in str(term)):
+        rest = term - (left - right)
+        if left != right and jax.export.is_symbolic_dim(term):
+            yield f"{-term} == {-rest}" if str(term).startswith("-") else f"{term} == {rest}"
 
 
 def _name(module: Any, arguments: Sequence[str], results: Sequence[str]) -> None:

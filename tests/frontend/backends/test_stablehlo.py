@@ -55,7 +55,7 @@ def test_constraints_are_passed_on(path):
     text = """g (float[N] x, float[M] y) => (z) <int64[2] rows = {-1, 4}> {
         both = Add(x, y)  z = Reshape(both, rows) }"""
     frontend.to_stablehlo(frontend.convert(from_text(text)), path)
-    assert "symbolic constraint" in path.read_text()
+    assert "4*floordiv(N, 4) == N" in path.read_text()
     x = np.arange(8, dtype=np.float32)
     np.testing.assert_array_equal(compiled(path)(x, x)[0], 2 * x.reshape(2, 4))
 
