@@ -20,8 +20,20 @@ def python_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
 
 
-@pytest.mark.parametrize("page", list(filter(python_of, PAGES)), ids=lambda page: page.name)
+def extras_of(page):
+    return re.findall(r"^import (jax|torch)$", python_of(page), re.M)
+
+
+def with_marks(page):
+    return pytest.param(
+        page, id=page.name, marks=[getattr(pytest.mark, x) for x in extras_of(page)]
+    )
+
+
+@pytest.mark.parametrize("page", list(map(with_marks, filter(python_of, PAGES))))
 def test_the_python_in_a_page_runs(page, tmp_path, monkeypatch):
+    for extra in extras_of(page):
+        pytest.importorskip(extra)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     module = ModuleType("page")

@@ -25,7 +25,8 @@ def export(graph: ir.Graph, external_weights: bool) -> tuple[Any, dict[str, Any]
     """An MLIR module, and the weights that it takes."""
     _require_tensors(graph)
     with jax.enable_x64(True):
-        program = Program(graph, kernels=portable.kernels(bool(_symbols(graph))))
+        kernels = portable.kernels(bool(_symbols(graph)))
+        program = Program(graph, kernels=kernels, folds=not external_weights)
         function = program.function()
         weights = program.weights(mapped=True) if external_weights else {}
         count = len(graph.inputs)

@@ -14,21 +14,27 @@ import ir
 from frontend.backends.jax import faults, narrowing
 from frontend.backends.jax.kernels import KERNELS, TESTS
 from frontend.backends.jax.sizes import concrete
-from frontend.backends.jax.steering import steering_constants, steering_nodes
+from frontend.backends.jax.steering import steering_nodes
 from frontend.backends.jax.tracer import JaxTracer
+from frontend.backends.jax.weights import weights_of
 
 
 class Program:
+    """With ``folds``, small weights may be folded away, and so cannot be replaced."""
+
     def __init__(
         self,
         graph: ir.Graph,
         callback: bool | None = False,
         kernels: Mapping[str, Any] = KERNELS,
+        folds: bool = False,
     ) -> None:
         _require_dtypes(graph)
         if callback is None:
             callback = not any(faults.shows_faults(x.dtype) for x in graph.outputs.values())
-        self._graph, self._callback = graph, callback
+        self._graph = graph if folds else ir.expose_weights(graph, scalars=False)
+        self._exposed = dict.fromkeys(x for x in self._graph.inputs if x not in graph.inputs)
+        self._inputs, self._callback = list(graph.inputs), callback
         self._kernels, self._target = kernels, ir.Target({name: TESTS[name] for name in kernels})
         self._tracer = JaxTracer()
         self._executors: dict[bool, ir.Executor] = {}
@@ -50,10 +56,7 @@ class Program:
         return self._executors[is_wide]
 
     def weights(self, mapped: bool) -> dict[str, Any]:
-        fixed = {x.name for node in self._graph.walk() for x in node.outputs if _is_setting(x)}
-        executor = self.executor
-        fixed |= {x.name for x in steering_constants(executor.graph, self._tracer.steering)}
-        arrays = {name: x for name, x in executor.weights.items() if name not in fixed}
+        arrays = weights_of(self.executor, self._exposed)
         return arrays if mapped else {name: jax.device_put(x) for name, x in arrays.items()}
 
     def function(self) -> Callable[..., dict[str, Any]]:
@@ -75,11 +78,15 @@ class Program:
         executor = self.executor
         if not isinstance(weights, Mapping) or not isinstance(feeds, Mapping):
             raise ir.InputError("the function takes a dict of weights and a dict of feeds")
+        if unknown := [name for name in feeds if name not in self._inputs]:
+            raise ir.InputError(f"there is no input {unknown[0]!r}; the inputs are {self._inputs}")
         # Left to itself, an accelerator multiplies float32 in fewer bits.
         precision = jax.config.jax_default_matmul_precision or "highest"
         with faults.collecting(numbers) as found, jax.default_matmul_precision(precision):
-            weights = _fitted("weight", weights, executor.weights)
-            outputs = executor.apply(weights, _fitted("input", feeds, executor.graph.inputs), key)
+            inputs = executor.graph.inputs
+            kept = _fitted("weight", weights, {**inputs, **executor.weights})
+            exposed = {name: kept.pop(name) for name in self._exposed if name in kept}
+            outputs = executor.apply(kept, exposed | _fitted("input", feeds, inputs), key)
         return {name: jax.tree.map(jnp.asarray, x) for name, x in outputs.items()}, found
 
 
@@ -92,16 +99,6 @@ def _fitted(kind: str, given: Mapping[str, Any], like: Mapping[str, Any]) -> dic
         return fit(x) if is_tensor and x is not None else jax.tree.map(fit, x)
 
     return {name: fitted(name, x) if name in like else x for name, x in given.items()}
-
-
-def _is_setting(value: ir.Value) -> bool:
-    """Whether a constant is a table of indices, a mask or an exponent, which nobody trains."""
-    if value.constant is None:
-        return False
-    if value.dtype in (np.bool_, np.int32, np.int64):
-        return not any(isinstance(user.op, ir.ops.Dequantize) for user in value.users)
-    powers = (user for user in value.users if isinstance(user.op, ir.ops.Pow))
-    return value.constant.size == 1 and any(user.inputs[1] is value for user in powers)
 
 
 def _require_dtypes(graph: ir.Graph) -> None:

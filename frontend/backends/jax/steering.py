@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import ir
 
@@ -22,15 +22,17 @@ def steering_nodes(graph: ir.Graph) -> set[ir.Node]:
     return found
 
 
-def steering_constants(graph: ir.Graph, steering: set[ir.Node]) -> set[ir.Value]:
-    """The constants that steer together with shapes alone, such as the factor of an upsampling."""
-    known, found = set[ir.Value](), set[ir.Value]()
-    for node in graph.walk():
-        if node in steering and node.op.name != "input" and known.issuperset(_read(node)):
+def steering_weights(graph: ir.Graph, stored: Collection[ir.Value]) -> set[ir.Value]:
+    """Those that steer with the help of shapes alone, such as the factor of an upsampling."""
+    known, wanted = set(stored), set[ir.Value]()
+    for node in graph.nodes:
+        if node.op.name != "input" and known.issuperset(_read(node)):
             known.update(node.outputs)
-            if any(x.constant is None for x in node.inputs):
-                found.update(x for x in node.inputs if x.constant is not None)
-    return found
+    for node in reversed(graph.nodes):
+        if not wanted.isdisjoint(node.outputs):
+            wanted.update(_read(node))
+        wanted.update(known.intersection(_steering_operands(node)))
+    return wanted.intersection(stored)
 
 
 def is_few(value: ir.Value) -> bool:

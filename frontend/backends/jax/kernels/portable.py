@@ -21,11 +21,13 @@ from frontend.backends.jax.sizes import static
 
 _OTHER_DIALECTS = ("top_k", "erf", "tan", "asin", "acos", "sinh", "cosh", "asinh", "acosh", "atanh")
 """JAX writes these in CHLO or as custom calls."""
+_IMPRECISE = ("log1p", "expm1")
+"""Near 0, IREE loses their digits."""
 _RESHAPING = ("attention", "einsum")
 
 
 def kernels(has_open_sizes: bool) -> dict[str, Callable[..., Any]]:
-    lacked = _OTHER_DIALECTS + (_RESHAPING if has_open_sizes else ())
+    lacked = _OTHER_DIALECTS + _IMPRECISE + (_RESHAPING if has_open_sizes else ())
     table = {name: kernel for name, kernel in USUAL.items() if name not in lacked}
     return table | _ON_OPEN_SIZES if has_open_sizes else table
 
