@@ -1,4 +1,10 @@
-"""A small typed graph IR with exact symbolic shapes, its passes and its reference interpreter."""
+"""A small typed graph IR with exact symbolic shapes, its passes and its reference interpreter.
+
+Passes, the runtime and the stored format load on first use.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
 
 from ir import formats as formats
 from ir import ops
@@ -18,23 +24,64 @@ from ir.core.errors import (
 from ir.core.graph import Graph, Node, Origin, Value
 from ir.core.op import Composite, Op
 from ir.core.types import MapType, OptionalType, SequenceType, TensorType, Type
-from ir.formats.stored import FormatError, load, save
 from ir.ops.batching import Batched
-from ir.passes import patterns
-from ir.passes.batching import set_dim
-from ir.passes.cutting import Part, extract, partition
-from ir.passes.legalize import decompose, legalize
-from ir.passes.patterns import match
-from ir.passes.planning import static_inputs, upper_bounds
-from ir.passes.recognize import recognize
-from ir.passes.rewriter import rule
-from ir.passes.target import Target
-from ir.passes.verifier import rewrite, verify
-from ir.passes.weights import expose_weights
-from ir.precision import Float16Report, calibrate_float16, to_float16
-from ir.runtime.executor import Executor
-from ir.runtime.interpreter import run
-from ir.runtime.tracer import Tracer
+
+if TYPE_CHECKING:
+    from ir.formats.stored import FormatError, load, save
+    from ir.passes import patterns
+    from ir.passes.batching import set_dim
+    from ir.passes.cutting import Part, extract, partition
+    from ir.passes.legalize import decompose, legalize
+    from ir.passes.patterns import match
+    from ir.passes.planning import static_inputs, upper_bounds
+    from ir.passes.recognize import recognize
+    from ir.passes.rewriter import rule
+    from ir.passes.target import Target
+    from ir.passes.verifier import rewrite, verify
+    from ir.passes.weights import expose_weights
+    from ir.precision import Float16Report, calibrate_float16, to_float16
+    from ir.runtime.executor import Executor
+    from ir.runtime.interpreter import run
+    from ir.runtime.tracer import Tracer
+else:
+
+    def __getattr__(name):
+        if name == "patterns":
+            return _import_module("ir.passes.patterns")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'ir' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(_import_module(_HOMES[name]), name))
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
+
+_HOMES = {
+    "Executor": "ir.runtime.executor",
+    "Float16Report": "ir.precision",
+    "FormatError": "ir.formats.stored",
+    "Part": "ir.passes.cutting",
+    "Target": "ir.passes.target",
+    "Tracer": "ir.runtime.tracer",
+    "calibrate_float16": "ir.precision",
+    "decompose": "ir.passes.legalize",
+    "expose_weights": "ir.passes.weights",
+    "extract": "ir.passes.cutting",
+    "legalize": "ir.passes.legalize",
+    "load": "ir.formats.stored",
+    "match": "ir.passes.patterns",
+    "partition": "ir.passes.cutting",
+    "recognize": "ir.passes.recognize",
+    "rewrite": "ir.passes.verifier",
+    "rule": "ir.passes.rewriter",
+    "run": "ir.runtime.interpreter",
+    "save": "ir.formats.stored",
+    "set_dim": "ir.passes.batching",
+    "static_inputs": "ir.passes.planning",
+    "to_float16": "ir.precision",
+    "upper_bounds": "ir.passes.planning",
+    "verify": "ir.passes.verifier",
+}
 
 __all__ = [
     "Batched",
