@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from frontend.export.emitter import OperatorEmitter
 from frontend.export.known_sizes import KnownSizes
 from frontend.export.operators import Operator, operator_of, source
-from frontend.export.table import SPELLINGS, Refusal, need
+from frontend.export.table import RESTORED, SPELLINGS, Refusal, need
 from ir import Graph, Node, SequenceType, TensorType, Type, Value
 from ir.core.liveness import live_nodes
 from ir.core.op import Constant, as_tuple
@@ -45,12 +46,21 @@ class Writer(OperatorEmitter):
     def _write_node(self, node: Node) -> None:
         reader = self._node
         try:
-            results = self.spell(node)
+            results = self._restore(node) or self.spell(node)
         except Refusal as refusal:
             raise refusal if node.op.subgraphs else self.refusal(str(refusal)) from None
         for value, wire in zip(node.outputs, results, strict=True):
             self.bind(value, self.wire(wire))
         self._node = reader
+
+    def _restore(self, node: Node) -> Sequence[Value]:
+        """The source's own operator, if the node ends the ops that it became."""
+        self._node, operator = node, node.origin.operator if node.origin else ""
+        if operator in RESTORED and len(node.outputs) == 1:
+            with suppress(Refusal):
+                if result := RESTORED[operator](self, operator):
+                    return [result]
+        return []
 
     def spell(self, node: Node) -> Sequence[Value]:
         self._node, op = node, node.op

@@ -7,6 +7,7 @@ from attrs import evolve
 from ir import ops
 from ir.building.builder import Builder
 from ir.core.graph import Node, Value
+from ir.ops.rules import with_rank
 from ir.passes import patterns as p
 from ir.passes.rewriter import rule
 from ir.passes.simplify.reading import comes_only_from, is_plain, is_read_once
@@ -94,6 +95,22 @@ def leading_units(b: Builder, node: Node) -> Value | None:
     return b.broadcast(source, sizes) if (source := _without_leading_units(x)) else None
 
 
+@rule(ops.Reshape)
+def units_before_broadcast(b: Builder, node: Node) -> Value | None:
+    """Axes of size 1 come and go as well before a broadcast, where a reshape or a constant is."""
+    spread, target = node.inputs[0], node.outputs[0].shape
+    if not comes_only_from(spread, ops.Broadcast):
+        return None
+    x = spread.producer.inputs[0]
+    is_free = comes_only_from(x, ops.Reshape) or x.tensor.static_size == 1
+    pairs = zip(with_rank(x.shape, spread.rank), spread.shape, strict=True)
+    kept = [(old, new) for old, new in pairs if new != 1]
+    if not is_free or [new for _, new in kept] != [size for size in target if size != 1]:
+        return None
+    shape = [1 if size == 1 else kept.pop(0)[0] for size in target]
+    return b.broadcast(b.reshape(x, shape), target)
+
+
 def _without_leading_units(x: Value) -> Value | None:
     if not comes_only_from(x, ops.Reshape):
         return None
@@ -112,5 +129,5 @@ def leading_units_of_operand(b: Builder, node: Node) -> Value | None:
 
 RULES = (
     *(shortest_run, rows_as_they_are, reduced_axes, reduced_in_place),
-    *(leading_units, leading_units_of_operand),
+    *(leading_units, units_before_broadcast, leading_units_of_operand),
 )

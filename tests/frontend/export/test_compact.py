@@ -30,3 +30,36 @@ def test_a_broadcast_that_keeps_the_open_axes_computes_no_sizes():
         lambda b, x: b.broadcast(x, [2, *x.shape]), np.ones((3, 0), np.float32), symbolic=True
     )
     assert operators(check_export(graph, feeds)) == ["Expand"]
+
+
+RESTORED = [
+    "DepthToSpace <blocksize = 2> (x)",
+    'DepthToSpace <blocksize = 2, mode = "CRD"> (x)',
+    "SpaceToDepth <blocksize = 2> (x)",
+    "Tile(x, repeats)",
+    "ReduceL1(x, axes)",
+    "ReduceL2 <keepdims = 0> (x, axes)",
+    "ReduceSumSquare(x, axes)",
+    "Mish(x)",
+    "Softsign(x)",
+    "Selu <alpha = 0.5, gamma = 3.0> (x)",
+    "ArgMin <axis = 1> (x)",
+]
+
+
+@pytest.mark.parametrize("declared", ["2, 8, 4, 6", "N, 8, 4, 6"])
+@pytest.mark.parametrize("call", RESTORED)
+def test_an_operator_of_the_source_comes_back(call, declared):
+    source = from_text(f"""g (float[{declared}] x) => (y)
+        <int64[2] axes = {{1, 3}}, int64[4] repeats = {{3, 1, 1, 2}}> {{ y = {call} }}""")
+    graph, x = frontend.convert(source), np.random.default_rng(0).normal(size=(2, 8, 4, 6))
+    assert operators(check_export(graph, {"x": np.float32(x)})) == operators(source)
+    if "N" in declared:
+        check_export(graph, {"x": np.float32(x[:0])})
+
+
+def test_an_operator_that_the_opset_or_the_source_lacks_stays_spelled_out():
+    mish = from_text("g (float[3] x) => (float[3] y) { y = Mish(x) }")
+    spelled = frontend.to_onnx(frontend.convert(mish), opset=17)
+    again = frontend.to_onnx(frontend.convert(spelled), opset=18)
+    assert operators(spelled) == operators(again) == ["Softplus", "Tanh", "Mul"]

@@ -103,6 +103,10 @@ MOVES = [
     (lambda b, x: b.concat([b.concat([x, x], 1), x], 1), "concat"),
     (lambda b, x: b.slice(b.concat([x, b.tanh(x)], 1), 1, 4, 4), "tanh"),
     (lambda b, x: b.take(b.stack([x, b.tanh(x)], 1), -1, 1), "tanh"),
+    (
+        lambda b, x: b.reshape(b.broadcast(b.reshape(x, [8, 1, 1, 30]), [8, 3, 1, 30]), [8, 3, 30]),
+        "reshape broadcast",
+    ),
     (lambda b, x: b.take(x, b.constant([0, 1, 2, 3]), 1), ""),
     (lambda b, x: b.take(x, b.constant([0, 2, 1, 3]), 1), "take"),
 ]
