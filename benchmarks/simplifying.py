@@ -9,6 +9,7 @@ it or, failing that, the arrays of ``inputs.npz`` in its folder. Needs onnxslim.
 from __future__ import annotations
 
 import argparse
+import gc
 import sys
 import time
 from importlib import import_module
@@ -24,7 +25,6 @@ import ir
 from benchmarks.recognizing import feeds_of
 from frontend.comparison.measuring import measure
 from frontend.export.simplifying import simplify_for_onnx
-from ir.passes.simplify import simplify
 
 TOLERANCE = 1e-3
 LEAST_SHARE = 0.9
@@ -93,7 +93,7 @@ def untidy(blocks: int) -> ir.Graph:
 def seconds(blocks: int) -> float:
     graph = untidy(blocks)
     start = time.process_time()
-    result = simplify(graph)
+    result = ir.simplify(graph)
     elapsed = time.process_time() - start
     if (count := sum(bool(node.inputs) for node in result.nodes)) != 3 * blocks + 2:
         raise AssertionError(f"expected {3 * blocks + 2} ops, but found {count}")
@@ -120,6 +120,7 @@ def main() -> int:
         print(f"of {len(rows)}, {right} are right and {fewest} have the fewest nodes: {totals}")
         verdicts += [right == len(rows), fewest >= LEAST_SHARE * len(rows)]
     if args.growth:
+        gc.disable()  # its sweeps of a growing heap are no work of the pass
         small, large = (min(seconds(blocks) for _ in range(2)) for blocks in (100, 1000))
         print(f"100 blocks: {small:.2f} s of CPU; 1,000: {large / small:.1f} times that")
         verdicts.append(large / small <= MOST_GROWTH)

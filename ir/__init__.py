@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ir.passes.planning import static_inputs, upper_bounds
     from ir.passes.recognize import recognize
     from ir.passes.rewriter import rule
+    from ir.passes.simplify import simplify
     from ir.passes.target import Target
     from ir.passes.verifier import rewrite, verify
     from ir.passes.weights import expose_weights
@@ -77,6 +78,7 @@ _HOMES = {
     "run": "ir.runtime.interpreter",
     "save": "ir.formats.stored",
     "set_dim": "ir.passes.batching",
+    "simplify": "ir.passes.simplify",
     "static_inputs": "ir.passes.planning",
     "to_float16": "ir.precision",
     "upper_bounds": "ir.passes.planning",
@@ -127,6 +129,7 @@ __all__ = [
     "run",
     "save",
     "set_dim",
+    "simplify",
     "static_inputs",
     "to_float16",
     "upper_bounds",

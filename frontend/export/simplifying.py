@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from frontend.export.choosing import preferred_opset
 from frontend.export.lowering import targets
-from frontend.export.model import assemble
-from ir import Graph
-from ir.passes.simplify import simplify
+from ir import Graph, simplify
 
 
 def simplify_for_onnx(graph: Graph, opset: int | None = None) -> Graph:
     """What the graph spells out becomes one operator where the opset has it, and it never rises."""
-    opset = opset or assemble(graph, None).model.opset_import[0].version
-    _, onnxruntime = targets(opset)
+    _, onnxruntime = targets(opset or preferred_opset(graph))
     return simplify(graph, onnxruntime)

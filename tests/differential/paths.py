@@ -6,7 +6,6 @@ from typing import NamedTuple
 import frontend
 import ir
 from ir.passes.legalize import lower
-from ir.passes.simplify import simplify
 from tests.differential import oracle
 from tests.support.checking import run_held_to_types
 
@@ -30,7 +29,7 @@ PATHS = {
     "optimised": Path(optimised),
     "decomposed": Path(lambda graph: plain(ir.decompose(graph))),
     "recognized": Path(lambda graph: plain(ir.recognize(ir.decompose(graph)))),
-    "simplified": Path(lambda graph: plain(simplify(graph))),
+    "simplified": Path(lambda graph: plain(ir.simplify(graph))),
     "core": Path(lambda graph: plain(lower(graph, ir.Target(ir.ops.CORE)))),
     "exported": Path(lambda graph: oracle.load(frontend.to_onnx(graph)), ends_in_onnxruntime=True),
 }

@@ -7,17 +7,16 @@ import numpy as np
 
 import frontend
 import ir
-from ir.passes.simplify import simplify
 from tests.support.checking import assert_close, run_typed
 from tests.support.exporting import traced
 
-Simplified = frontend.as_backend(lambda graph, _: partial(ir.run, simplify(graph)))
+Simplified = frontend.as_backend(lambda graph, _: partial(ir.run, ir.simplify(graph)))
 
 
 def simplified(function, *arrays, symbolic=False, tolerance=1e-5):
     """The simplified graph, which has given the values of the graph as it was built."""
     graph, feeds = traced(function, *arrays, symbolic=symbolic)
-    result = simplify(graph)
+    result = ir.simplify(graph)
     ir.verify(result)
     with np.errstate(all="ignore"):
         expected = run_typed(graph, feeds)

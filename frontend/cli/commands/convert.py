@@ -27,7 +27,6 @@ from frontend.export.storage import save
 from frontend.target_file import read_target
 from ir.formats.stored import SUFFIX
 from ir.formats.text import quoted
-from ir.passes.simplify import simplify as simplify_graph
 from opsets.engine.external import external_files
 
 Check: TypeAlias = Callable[[Path], None]
@@ -115,7 +114,7 @@ def convert(
         graph = ir.recognize(graph, backend)
     if simplify:
         is_for_onnx = not (backend or decompose or is_stablehlo or _names_stored(out))
-        graph = simplify_for_onnx(graph, opset) if is_for_onnx else simplify_graph(graph, backend)
+        graph = simplify_for_onnx(graph, opset) if is_for_onnx else ir.simplify(graph, backend)
     if decompose:
         graph = ir.decompose(graph, keep or ())
     if float16:

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import ir
-from ir.passes.simplify import simplify
 from tests.support.exporting import traced
 from tests.support.recognizing import normal
 from tests.support.simplifying import names, simplified
@@ -139,7 +138,7 @@ def spelled_norm(b, x):
 def test_a_norm_is_raised_for_a_target_that_has_it_and_else_stays_whole(target):
     graph, _ = traced(spelled_norm, IMAGE)
     is_raised = target is not None and "normalize" in target.ops
-    assert names(simplify(graph, target)) == (["normalize"] if is_raised else names(graph))
+    assert names(ir.simplify(graph, target)) == (["normalize"] if is_raised else names(graph))
 
 
 def test_the_interface_and_the_constraints_stay():
@@ -147,7 +146,9 @@ def test_the_interface_and_the_constraints_stay():
     x = b.input("x", ir.TensorType(np.float32, ("N", 2)))
     b.input("unread", ir.TensorType(np.int64, ()))
     b.require(x.shape[0] <= 8)
-    graph = simplify(b.finish({"same": b.mul(x, 1), "again": b.div(x, 1)}, {"doc_string": "Hi."}))
+    graph = ir.simplify(
+        b.finish({"same": b.mul(x, 1), "again": b.div(x, 1)}, {"doc_string": "Hi."})
+    )
     assert (list(graph.inputs), list(graph.outputs)) == (["x", "unread"], ["same", "again"])
     assert list(map(str, graph.constraints)) == ["N <= 8"]
     assert graph.metadata == {"doc_string": "Hi."}

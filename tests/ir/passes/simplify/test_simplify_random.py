@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import ir
-from ir.passes.simplify import simplify
 from tests.support.checking import assert_close, run_typed
 from tests.support.simplifying import names
 
@@ -185,7 +184,7 @@ def random_graph(seed):
 def check(seed):
     """The ops before and after."""
     graph, shape = random_graph(seed)
-    result = simplify(graph)
+    result = ir.simplify(graph)
     ir.verify(result)
     for batch in (3, 1, 0) if "N" in shape else (1,):
         sizes = [batch if size == "N" else size for size in shape]

@@ -5,7 +5,6 @@ import pytest
 
 import frontend
 import ir
-from ir.passes.simplify import simplify
 from tests.support import assert_close, from_text, onnxruntime_outputs
 from tests.support.exporting import operators
 from tests.support.recognizing import normal
@@ -146,7 +145,7 @@ def test_nothing_large_is_made_from_something_small():
 
 
 def on_onnxruntime(source, feeds):
-    model = frontend.to_onnx(simplify(frontend.convert(source)))
+    model = frontend.to_onnx(ir.simplify(frontend.convert(source)))
     assert_close(onnxruntime_outputs(model, feeds), onnxruntime_outputs(source, feeds))
     return operators(model)
 
@@ -169,7 +168,7 @@ def test_the_positions_of_a_constant_mask_fold():
 
 def test_a_constant_that_fails_is_left_to_the_run():
     b = ir.Builder()
-    graph = simplify(b.finish({"y": b.take(b.constant(MATRIX), b.constant([0, 64]), 0)}))
+    graph = ir.simplify(b.finish({"y": b.take(b.constant(MATRIX), b.constant([0, 64]), 0)}))
     with pytest.raises(ir.EvaluationError):
         ir.run(graph, {})
 
