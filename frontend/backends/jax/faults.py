@@ -30,6 +30,8 @@ class Faults:
     first: Any = NO_FAULT
     place: str = ""
     """The node that is running."""
+    is_eager: bool = False
+    """Whether every value is known, so that a fault is raised where it happens."""
 
     def require(self, holds: Any, message: str) -> None:
         if jax.export.is_symbolic_dim(holds) or is_traced(holds):

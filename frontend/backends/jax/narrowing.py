@@ -36,6 +36,8 @@ def fitted(what: str, dtype: np.dtype[Any], x: Any) -> Any:
         raise ir.InputError(f"{what} is {x.dtype}, but the model takes {dtype}")
     with np.errstate(all="ignore"):
         new = x.astype(dtype)
+    if np.can_cast(x.dtype, dtype):
+        return new
     if jnp.issubdtype(dtype, jnp.floating):
         fits = (abs(new) < np.inf) | ~(abs(x) < np.inf)
     else:
@@ -51,12 +53,26 @@ def fitted(what: str, dtype: np.dtype[Any], x: Any) -> Any:
 def narrowed(graph: ir.Graph, target: ir.Target) -> ir.Graph:
     """The graph in 32 bits, with a check on each integer that could outgrow them."""
     low = ir.legalize(graph, target)
+    for node in low.walk():
+        _require_float32(node)
     if any(map(_may_overflow, low.walk())):
         low = ir.rewrite(low, _guard)
     try:
         return ir.legalize(low, ir.Target(target.ops, _STAND_INS))
     except ir.TransformError as error:
         raise ir.TransformError(f"{error.message}; {_ADVICE}") from None
+
+
+def _require_float32(node: ir.Node) -> None:
+    """The ends of double's own range only mean "no limit"."""
+    for value in node.outputs:
+        array = node.op.default if isinstance(node.op, ir.ops.Input) else value.constant
+        if array is not None and array.dtype == np.float64:
+            sizes = np.abs(array)
+            lost = (sizes > np.finfo(np.float32).max) & (sizes < np.finfo(np.float64).max / 2)
+            if lost.any():
+                fault = f"the constant {array[lost][0]} does not fit float32"
+                raise ir.TransformError(f"{value.name or node.place}: {fault}; {_ADVICE}")
 
 
 def _may_overflow(node: ir.Node) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 import ir
 from frontend.backends.jax import faults, narrowing
 from frontend.backends.jax.kernels import KERNELS, TESTS
-from frontend.backends.jax.sizes import concrete
+from frontend.backends.jax.sizes import concrete, is_traced
 from frontend.backends.jax.steering import steering_nodes
 from frontend.backends.jax.tracer import JaxTracer
 from frontend.backends.jax.weights import weights_of
@@ -83,6 +83,9 @@ class Program:
         # Left to itself, an accelerator multiplies float32 in fewer bits.
         precision = jax.config.jax_default_matmul_precision or "highest"
         with faults.collecting(numbers) as found, jax.default_matmul_precision(precision):
+            # Under jit even an iota is traced.
+            leaves = [*jax.tree.leaves((weights, feeds, key)), jax.lax.iota(np.int32, 1)]
+            found.is_eager = not any(map(is_traced, leaves))
             inputs = executor.graph.inputs
             kept = _fitted("weight", weights, {**inputs, **executor.weights})
             exposed = {name: kept.pop(name) for name in self._exposed if name in kept}

@@ -115,7 +115,8 @@ class JaxTracer(ir.Tracer):
     def while_loop(
         self, node: ir.Node, body: Callable[..., Any], state: list[Any], condition: Any, limit: Any
     ) -> Any:
-        if len(node.outputs) > len(state):  # a stack is as long as the data says
+        # Python's loop has a gradient, and can stack as many items as the data says.
+        if faults.current().is_eager or len(node.outputs) > len(state):
             return None
         return _repeat(body, state, condition, limit, node.inputs[len(state) + 1].dtype)
 

@@ -22,9 +22,7 @@ def weights_of(executor: ir.Executor, exposed: Collection[str]) -> dict[str, Any
     values = (value for node in graph.walk() for value in node.outputs)
     kept = {x: x.name for x in values if x.constant is not None and x.name in executor.weights}
     names = {value: name for name, value in inputs.items()} | kept
-    arrays: dict[str, Any] = {
-        n: cast(ir.ops.Input, x.producer.op).default for n, x in inputs.items()
-    }
+    arrays: Any = {n: cast(ir.ops.Input, x.producer.op).default for n, x in inputs.items()}
     arrays |= executor.weights
     is_quantized = any(x.itemsize == 1 and x.dtype != np.bool_ for x in arrays.values())
     tables = (np.bool_, np.int64) if is_quantized else (np.bool_, np.int64, np.int32)

@@ -63,6 +63,9 @@ def _conv_transpose(
     w = jnp.flip(w.reshape(groups * each, channels // groups, *sizes), spatial)
     reach = [(size - 1) * dilation for size, dilation in zip(sizes, dilations, strict=True)]
     low, high = ([r - cut for r, cut in zip(reach, c, strict=True)] for c in (before, after))
+    # An axis with no elements has one gap fewer than none, which XLA takes for none.
+    axes = zip(high, x.shape[2:], strides, strict=True)
+    high = [edge + (1 - stride) * (count == 0) for edge, count, stride in axes]
     return _conv(x, w, bias, [1] * len(sizes), dilations, low, high, groups, strides)
 
 

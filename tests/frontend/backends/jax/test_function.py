@@ -156,6 +156,22 @@ def test_what_needs_64_bits_is_right_or_refused(body, x, expected, x64):
 def test_a_constant_that_needs_64_bits_is_refused():
     with pytest.raises(ir.TransformError, match=r"does not fit(.|\n)*jax_enable_x64"):
         converted("g (int64 x) => (y) <int64 big = {5000000000}> { y = Add(x, big) }")
+    with pytest.raises(ir.TransformError, match="does not fit float32"):
+        converted("g (double x) => (y) <double big = {1e100}> { y = Div(x, big) }")
+
+
+def test_a_size_that_outgrows_32_bits_is_refused():
+    square = bound("""g (float[N] x, int64[1] n) => (y, z) {
+        z = Reshape(x, n)  big = Constant <value_ints = [1000000000]> ()  y = Mul(n, big) }""")
+    assert square(x=f32([1, 2]), n=i32([2])).tolist() == [2 * 10**9]
+    with pytest.raises(ir.Error, match="fit"):
+        square(x=f32([1, 2, 3]), n=i32([3]))
+
+
+def test_a_transposed_convolution_of_nothing():
+    spread = bound("""g (float[1, 1, N] x) => (y) <float[1, 1, 3] w = {1, 2, 3}> {
+        y = ConvTranspose <strides = [2]> (x, w) }""")
+    assert spread(x=np.zeros((1, 1, 0), f32)).tolist() == [[[0]]]  # 2 * (0 - 1) + 3 elements
 
 
 def test_bad_arguments():
@@ -214,7 +230,8 @@ def test_loops(x64):
     assert "while[" in str(jax.make_jaxpr(endless)(x=f32(3)))
     assert jax.jit(jax.vmap(endless))(x=f32([3, 60])).tolist() == [192, 120]
     assert jax.jit(jax.grad(lambda x: limited(x=x)))(f32(3)) == 64
-    assert limited(x=f32(2**-30)) == 2**-10
+    assert jax.grad(lambda x: endless(x=x))(f32(3)) == 64
+    assert jax.jit(limited)(x=f32(2**-30)) == 2**-10
 
 
 def test_scan_is_a_scan():
