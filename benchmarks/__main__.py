@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_info
 from benchmarks import comparison, conversion, decoder, frameworks, gradients, scaling
 from benchmarks.models import MODELS, locate
 from benchmarks.workers import in_new_process
+from ir.runtime.fast.blas import blas_advice
 
 _OF_MODELS = ("conversion", "interpreter")
 _PARTS = (*_OF_MODELS, "scaling", "decoder")
@@ -81,6 +82,8 @@ def _describe_machine() -> None:
     for pool in threadpool_info():
         kernel, threads = pool.get("architecture"), pool["num_threads"]
         print(f"{pool['internal_api']} {pool['version']}: {kernel} kernels, {threads} threads")
+    if advice := blas_advice():
+        print(advice)
 
 
 if __name__ == "__main__":

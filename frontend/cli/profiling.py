@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from frontend.cli.terminal import say, say_table
+from frontend.cli.terminal import say, say_table, warn
 from ir import Graph
+from ir.runtime.fast.blas import blas_advice
 from ir.runtime.interpreter import Timing, profile
 
 _ROWS_SHOWN = 20
@@ -18,6 +19,8 @@ def say_profile(graph: Graph, feeds: Mapping[str, Any]) -> None:
     say_table(("ms", "share", "steps", "op"), _rows(timings, lambda timing: timing.op))
     say_table(("ms", "share", "steps", "ONNX node"), _rows(timings, _nodes))
     say(f"the steps of a warm run took {sum(timing.seconds for timing in timings):.3f} s")
+    if advice := blas_advice():
+        warn(advice)
 
 
 def _nodes(timing: Timing) -> str:

@@ -1,4 +1,4 @@
-"""Attention, a few heads at a time, so that the scores stay in the cache and never all exist."""
+"""Attention, a few heads at a time, so that the scores never all exist at once."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class BlockedAttention(Fused):
             return None
         merged = empty((batch, queries, heads, values.shape[3]), query.dtype)
         result, is_biased, bias = merged.swapaxes(1, 2), bias.any(), np.broadcast_to(bias, shape)
-        rows = max(chain.CACHED // 2 // count, min(queries, _FEWEST_QUERIES))
+        rows = max(2 * chain.CACHED // count, min(queries, _FEWEST_QUERIES))
         room = empty((2, min(rows, batch * heads * queries), count), query.dtype)
         totals = np.empty((batch, queries, heads, 1), query.dtype)
         for block in blocks(shape[:3], rows):

@@ -31,7 +31,7 @@ class ExactErf(Erf):
 
 def exact_erf(x: Array, out: Array, point: Array, step: Array) -> None:
     bits = x.view(np.uint32)
-    near = _table().take(bits >> _DROPPED)
+    near = _table().take(bits >> _DROPPED, mode="wrap")  # the quickest mode; none wraps
     _set_points(bits, point)
     np.square(np.add(x, point, step), step)
     np.exp(np.multiply(step, -0.25, step), step)  # the slope halfway

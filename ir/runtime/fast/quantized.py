@@ -11,11 +11,14 @@ from ir.core import dtypes
 from ir.core.dtypes import FLOAT32, INT32, INT64, Array
 from ir.core.graph import Node, Value
 from ir.core.types import TensorType
+from ir.ops.conv import Conv
 from ir.ops.convert import Cast
 from ir.ops.elementwise import Add, Mul
+from ir.ops.integer_conv import IntegerConv
 from ir.ops.quantization import BYTES, Dequantize, Quantize
 from ir.passes.patterns import match, op
 from ir.runtime.fast.builder import PlanBuilder, is_large_float, is_small
+from ir.runtime.fast.convolution import convolve
 from ir.runtime.fast.memory import Fused, empty
 from ir.runtime.fast.weights import linear
 
@@ -25,6 +28,8 @@ _BYTE_RANGE = 255
 
 class Centred(Fused):
     """``x - zero`` in float32."""
+
+    keeps_layout = True
 
     def evaluate(self, x: Array, zero: Array) -> Any:
         result = x.astype(FLOAT32)
@@ -81,6 +86,15 @@ class ExactProduct(Fused):
         return total.reshape(*x.shape[:-1], weights.shape[1])
 
 
+class Whole(Fused):
+    """Floats that are whole numbers, as int32."""
+
+    keeps_layout = True
+
+    def evaluate(self, x: Array) -> Array:
+        return x.astype(INT32)
+
+
 def product_as_float(b: PlanBuilder, node: Node) -> Value | None:
     (product,), (y,) = node.inputs, node.outputs
     if node.op != Cast(FLOAT32) or not match(node, op(Cast, op(ExactProduct)), exclusive=True):
@@ -97,6 +111,25 @@ def product_as_integer(b: PlanBuilder, node: Node) -> Value | None:
         return None
     depth = b.shared(ExactDepth(), weights, type=TensorType(INT64, ()))
     return b.place(ExactProduct(), _centred(b, x, x_zero), weights, depth, type=y.type)
+
+
+def convolve_as_float(b: PlanBuilder, node: Node) -> Value | None:
+    """Where no sum can outgrow float32, any order of summing gives the same whole numbers."""
+    (x, w, x_zero, w_zero), (y,), windows = node.inputs, node.outputs, node.op
+    assert isinstance(windows, IntegerConv)
+    if w.constant is None or w_zero.constant is None or not w.constant.size or is_small(y):
+        return None
+    zeros = w_zero.constant.reshape(-1, *[1] * (w.rank - 1))
+    columns = Centred().evaluate(w.constant, zeros).reshape(len(w.constant), -1).T
+    if ExactDepth().evaluate(columns) < len(columns):
+        return None
+    weights = b.kept(Centred(), w, b.constant(zeros), type=TensorType(FLOAT32, w.shape))
+    if weights is None:
+        return None
+    operands = _centred(b, x, x_zero), weights, b.constant(np.zeros(columns.shape[1], FLOAT32))
+    plain = Conv(groups=windows.groups, **windows.geometry)
+    floats = Node(plain, operands, [TensorType(FLOAT32, y.shape)], node.origin)
+    return b.place(Whole(), convolve(b, floats) or b.keep(floats)[0], type=y.type)
 
 
 def _centred(b: PlanBuilder, x: Value, zero: Value) -> Value:

@@ -14,6 +14,7 @@ from ir.runtime.fast import (
     attention,
     convolution,
     in_place,
+    narrowing,
     pooling,
     quantized,
     recurrent,
@@ -33,6 +34,7 @@ _EXACT: _Rules = {
     ops.ConvTranspose: [weights.prepare],
     ops.Dequantize: [quantized.round_trip],
     ops.Erf: [arithmetic.erf_by_table],
+    ops.IntegerConv: [quantized.convolve_as_float],
     ops.IntegerMatmul: [quantized.product_as_integer],
     ops.Matmul: [weights.product_with_matrix, weights.prepare],
     ops.Pow: [arithmetic.square_as_product],
@@ -54,7 +56,9 @@ _ALL: _Rules = _EXACT | {
     ops.Pow: [arithmetic.cube_as_product, *_EXACT[ops.Pow]],
     ops.RmsNorm: [rows.normalize],
     ops.Select: [rows.softmax_without_nan],
+    ops.Slice: [narrowing.slice_early],
     ops.Softmax: [rows.softmax],
+    ops.Take: [narrowing.take_early],
 }
 
 

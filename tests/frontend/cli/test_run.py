@@ -151,3 +151,12 @@ def test_the_profile_names_both_ends_of_a_fused_step(cli, saved):
     out = cli("run", path, "-i", "x.npy", "--profile").out
     assert "neg+exp+add" in out
     assert "a (Neg) to c (Add)" in out
+
+
+def test_the_profile_says_when_blas_could_be_faster(cli, saved, monkeypatch):
+    pools = [{"internal_api": "openblas", "architecture": "Haswell"}]
+    monkeypatch.setattr("ir.runtime.fast.blas.threadpool_info", lambda: pools)
+    monkeypatch.setattr(np, "show_config", lambda _: {"SIMD Extensions": {"found": ["X86_V4"]}})
+    np.save("x.npy", np.ones(3, np.float32))
+    path = saved("g (float[N] x) => (y) { y = Neg(x) }")
+    assert "OPENBLAS_CORETYPE=SkylakeX" in cli("run", path, "-i", "x.npy", "--profile").err

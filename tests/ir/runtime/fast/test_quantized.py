@@ -7,6 +7,7 @@ import ir
 from ir.ops.activations import Gelu
 from ir.ops.control import branch
 from ir.ops.elementwise import Erf, Pow
+from ir.ops.integer_conv import IntegerConv
 from ir.ops.quantization import Dequantize, IntegerMatmul, Quantize
 from ir.ops.softmax import Softmax
 from tests.support.plans import SPECIALS, Case, generators, sample
@@ -92,3 +93,21 @@ def test_erf_keeps_every_bit_where_a_scale_is_dynamic(monkeypatch):
     whole, *_ = quantized(case, rng, [2], np.uint8, 0.5)
     y = case.b.erf(case.fed(x.reshape(1000, 1000).T[::-1]))
     assert "exact_erf" in case.check(y, whole)
+
+
+@given(st.integers(0, 2), st.sampled_from([(3, 1), (8, 8), (8, 2)]), bytes_, bytes_, generators)
+def test_a_convolution_of_bytes(batch, layout, x_dtype, w_dtype, rng):
+    case, (channels, groups) = Case(), layout
+    x, _, zero = quantized(case, rng, [batch, channels, 5, 6], x_dtype, 0.02)
+    shapes = [8, channels // groups, 3, 2], [8] * int(rng.integers(2))
+    w, w_zero = (case.b.constant(random_bytes(rng, shape, w_dtype)) for shape in shapes)
+    op = IntegerConv(groups=groups, strides=(1, 2), dilations=(1, 1), before=(1, 0), after=(1, 2))
+    assert "integer_conv" not in case.check(case.b.emit(op, x, w, zero, w_zero))
+
+
+@pytest.mark.parametrize("channels", [258, 259])
+def test_a_convolution_beyond_the_reach_of_float32_is_exact(channels):
+    case, full = Case(), np.full((2, channels, 1), 255, np.uint8)
+    b, op = case.b, IntegerConv(strides=(1,), dilations=(1,), before=(0,), after=(0,))
+    y = b.emit(op, case.fed(full), b.constant(full), *[b.constant(0, np.uint8)] * 2)
+    assert (ir.run(b.finish({"y": y}), case.feeds)["y"] == channels * 255 * 255).all()
