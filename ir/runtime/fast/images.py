@@ -30,7 +30,8 @@ def padded(x: Array, before: Sequence[int], after: Sequence[int], *limits: Array
         inner[*whole, :start] = inner[*whole, start + length :] = 0
         inner = inner[*whole, start : start + length]
     if limits:
-        x.clip(*limits, inner)
+        low, high = limits
+        x.clip(low, high, inner)
         return result
     # NumPy copies in the target's order: three elements a call from an RGB image, and from many
     # planes at once, more cache lines than can be held.

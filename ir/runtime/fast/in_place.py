@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from attrs import frozen
 
 from ir.core.dtypes import FLOAT32, FLOAT64, Array, DType
 from ir.core.op import Op, read_only
 from ir.ops import activations, elementwise
 from ir.runtime.fast import erf
 from ir.runtime.fast.exact_erf import ExactErf, exact_erf
+from ir.runtime.fast.memory import Fused
 
 LARGEST_BLOCK = 1 << 17
 
@@ -98,3 +100,16 @@ def in_place(op: Op, dtype: DType) -> InPlace:
         case activations.LeakyRelu(alpha=alpha) if 0 < alpha <= 1:
             return InPlace(partial(_leaky_relu, alpha), 1)
     return InPlace(_UFUNCS.get(type(op)) or partial(_by_definition, op))
+
+
+@frozen
+class OneBlock(Fused):
+    """``plain`` by its kernel here, however small. To load SciPy's would delay the first run."""
+
+    plain: Op
+
+    def evaluate(self, x: Array) -> Array:
+        kernel, spare = in_place(self.plain, x.dtype)
+        out, *spares = (np.empty(x.shape, x.dtype) for _ in range(1 + spare))
+        kernel(x, out, *spares)
+        return out

@@ -10,10 +10,11 @@ from attrs import evolve
 from ir.core.dims import Size
 from ir.core.graph import Node, Value
 from ir.core.types import VARYING, TensorType
-from ir.ops import Slice, Take
+from ir.ops import Erf, Gelu, Slice, Take
 from ir.ops.elementwise import Elementwise
 from ir.ops.rules import replaced
 from ir.runtime.fast.builder import PlanBuilder, is_large_float
+from ir.runtime.fast.in_place import OneBlock
 from ir.runtime.fast.rows import RowMean, RowNorm
 from ir.runtime.fast.weights import Linear
 
@@ -61,8 +62,9 @@ def _on_fewer_rows(
         (y,), rows = node.outputs, _with_rows(node, back)
         narrowed.update({value: cut(value) for value in rows if value not in narrowed})
         operands = [narrowed[value] if value in rows else value for value in node.inputs]
+        op = OneBlock(node.op) if count == 1 and isinstance(node.op, Erf | Gelu) else node.op
         b.origin = node.origin
-        narrowed[y] = b.place(node.op, *operands, type=_resized(y, back, count))
+        narrowed[y] = b.place(op, *operands, type=_resized(y, back, count))
         b.origin = origin
     return narrowed[x]
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ir
-from ir.ops import Normalize, Relu
+from ir.ops import Gelu, Normalize
 from tests.support.plans import Case, floats, generators, sample
 
 pytestmark = pytest.mark.usefixtures("_tiny_blocks")
@@ -19,7 +19,7 @@ def block(case, rng, shape, dtype=np.float32):
 
     x = b.add(case.fed(sample(rng, [*shape, 6], dtype)), weight(shape[1], 6))
     normed = b.emit(Normalize(2, 0.5), x, weight(6), weight(6))
-    hidden = b.emit(Relu(), b.add(b.matmul(normed, weight(6, 9)), weight(9)))
+    hidden = b.emit(Gelu(), b.add(b.matmul(normed, weight(6, 9)), weight(9)))
     y = b.add(b.matmul(hidden, weight(9, 6)), x)
     return b.sub(y, b.mean(y, [2], keepdims=True)), hidden
 
@@ -38,7 +38,11 @@ def test_what_is_read_elsewhere_is_not_computed_twice():
     case = Case()
     y, hidden = block(case, np.random.default_rng(0), [2, 4])
     steps = case.check(case.b.take(y, 0, 1), hidden, tolerance=1e-4)
-    assert [step for step in steps if step in ("linear", "take")][:3] == ["linear", "take", "linear"]
+    assert [step for step in steps if step in ("linear", "take")][:3] == [
+        "linear",
+        "take",
+        "linear",
+    ]
     assert steps.count("linear") == 2
 
 
