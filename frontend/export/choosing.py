@@ -56,4 +56,6 @@ def _first_faithful_opset(node: Node) -> int:
         return 26  # only BitCast itself can keep the bits of a NaN
     if isinstance(node.op, ops.Quantize) and node.inputs[0].dtype == FLOAT16:
         return 23  # before it, the group would have to be spelled out
+    if isinstance(node.op, ops.Quantize | ops.Dequantize) and node.op.block is not None:
+        return 21  # likewise, and runtimes would fold the weights into floats
     return OLDEST_OPSET
