@@ -49,6 +49,9 @@ _KERNELS = {
 _LATE_KERNELS = {("Clip", "double"): 12}
 """The first opset at which there is a kernel, where the schema had the dtype before."""
 
+_FUNCTIONS = {"Swish": 24}
+"""Operators that it runs by their function bodies, and the last opset at which it finds those."""
+
 _NEWEST_OPSET = 28
 _LAST_OPSETS: dict[type[Op], int] = {
     **dict.fromkeys([ops.RandomUniform, ops.RoiAlign, ops.RoiPool], 21),
@@ -73,7 +76,7 @@ _REFUSING_EMPTY = {
 @cache
 def has_kernel(operator: str, opset: int, dtype: DType) -> bool:
     name = dtypes.spell(FLOAT32 if dtype == FLOAT16 else dtype)
-    if opset < _LATE_KERNELS.get((operator, name), 0):
+    if opset < _LATE_KERNELS.get((operator, name), 0) or opset > _FUNCTIONS.get(operator, opset):
         return False
     return operator not in _KERNELS or name in _KERNELS[operator]
 

@@ -92,6 +92,11 @@ def test_the_opset_falls_to_where_onnxruntime_has_a_kernel():
     assert written(frontend.convert(source)).opset_import[0].version == 21
 
 
+def test_an_operator_that_onnxruntime_has_lost_at_the_opset_is_spelled_out():
+    graph = frontend.convert(from_text("g (float[2] x) => (y) { y = Swish(x) }", 26))
+    assert check_export(graph, {"x": np.ones(2, np.float32)}).opset_import[0].version == 26
+
+
 def test_a_tied_weight_is_written_once():
     source = from_text("""g (int64[n] ids) => (y) {
         rows = Gather(table, ids)
