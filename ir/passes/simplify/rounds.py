@@ -24,6 +24,9 @@ from ir.passes.target import Target
 _MOST_ROUNDS = 8
 """Each takes linear time. A model's last gain comes in about the third."""
 
+_INTEGER_PRODUCTS = ("integer_conv", "integer_matmul")
+"""Raising a quantized group to these takes it apart, into more ops."""
+
 
 def simplify(graph: Graph, target: Target | None = None) -> Graph:
     """The graph in fewer ops. Rounding may change; what is stored is neither widened nor copied.
@@ -32,7 +35,8 @@ def simplify(graph: Graph, target: Target | None = None) -> Graph:
     """
     room = room_for(graph)
     if target is not None:
-        graph = recognize(graph, target)
+        ops = {name: test for name, test in target.ops.items() if name not in _INTEGER_PRODUCTS}
+        graph = recognize(graph, evolve(target, ops=ops))
     # Equal weights are shared late, since nothing is merged into a weight with several readers.
     graph = _in_rounds(graph, room)
     shared = share_equal_weights(graph)

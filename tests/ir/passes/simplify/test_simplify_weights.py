@@ -5,6 +5,7 @@ import pytest
 
 import frontend
 import ir
+from frontend.export.simplifying import simplify_for_onnx
 from tests.support import assert_close, from_text, onnxruntime_outputs
 from tests.support.exporting import operators
 from tests.support.recognizing import normal
@@ -199,3 +200,14 @@ def test_a_quantized_operator_comes_back(body):
         int32[1] bias = {{0}}> {{ {body} }}""")
     feeds = {"x": np.uint8([[[1, 2, 3, 90]]]), "f": normal(1, 1, 4)}
     assert on_onnxruntime(source, feeds) == operators(source)
+
+
+def test_a_quantized_group_is_not_raised_to_integer_products():
+    source = from_text("""g (uint8[2, 2] x) => (uint8[2, 2] y)
+        <uint8[2, 2] w = {1, 2, 3, 4}, float scale = {0.5}, uint8 zero = {1}> {
+        left = DequantizeLinear(x, scale, zero)
+        right = DequantizeLinear(w, scale, zero)
+        product = MatMul(left, right)
+        y = QuantizeLinear(product, scale, zero) }""")
+    model = frontend.to_onnx(simplify_for_onnx(frontend.convert(source)))
+    assert operators(model) == operators(source)
