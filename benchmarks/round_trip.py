@@ -1,8 +1,8 @@
 """Run ONNX's backend suite through an export at one opset, the full check and ``convert`` again.
 
-Usage: python -m benchmarks.round_trip OPSET [--onnxruntime]
+Usage: python -m benchmarks.round_trip OPSET
 
-With ``--onnxruntime`` that runs the exports. A test that fails without an export is left out.
+A test that fails without an export is left out.
 """
 
 from __future__ import annotations
@@ -19,7 +19,6 @@ import onnx
 
 import frontend
 import ir
-from frontend.comparison.onnxruntime_backend import onnxruntime_backend
 from frontend.conformance import Suite
 from frontend.conformance.suite import WrongResultError
 
@@ -28,16 +27,13 @@ class RefusedError(Exception):
     """The opset cannot hold the graph."""
 
 
-def through_export(opset: int, on_onnxruntime: bool, graph: ir.Graph, _: str) -> Callable[..., Any]:
+def through_export(opset: int, graph: ir.Graph, _: str) -> Callable[..., Any]:
     try:
         model = frontend.to_onnx(graph, opset=opset)
     except ir.TransformError as error:
         raise RefusedError(error.message) from None
     onnx.checker.check_model(model, full_check=True)
-    if not on_onnxruntime:
-        return partial(ir.run, frontend.convert(model, unsupported_dtypes="keep"))
-    prepared: Any = onnxruntime_backend().prepare(model)
-    return lambda feeds: dict(zip(graph.outputs, prepared.run(list(feeds.values())), strict=True))
+    return partial(ir.run, frontend.convert(model, unsupported_dtypes="keep"))
 
 
 def outcome(suite: Suite, name: str) -> tuple[str, str]:
@@ -52,12 +48,10 @@ def outcome(suite: Suite, name: str) -> tuple[str, str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("opset", type=int)
-    parser.add_argument("--onnxruntime", action="store_true")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    exported = Suite(frontend.as_backend(partial(through_export, args.opset, args.onnxruntime)))
-    directly = frontend.as_backend(lambda graph, _: partial(ir.run, graph))
-    direct = Suite(onnxruntime_backend() if args.onnxruntime else directly)
+    exported = Suite(frontend.as_backend(partial(through_export, args.opset)))
+    direct = Suite(frontend.as_backend(lambda graph, _: partial(ir.run, graph)))
     counts = Counter[str]()
     for name in exported.select(kinds=["node", "simple"]):
         verdict, detail = outcome(exported, name)
