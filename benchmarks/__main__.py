@@ -45,13 +45,15 @@ def main() -> None:
         scaling.report(options.baseline)
     if "decoder" in parts:
         decoder.report()
+    if "writing" in parts:
+        decoder.report_writing()
     if wrong:
         sys.exit(f"the outputs of {', '.join(wrong)} differ from onnxruntime's")
 
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    known = [*_PARTS, *_ON_REQUEST, *MODELS]
+    known = [*_PARTS, "writing", *_ON_REQUEST, *MODELS]
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "onnx-frontend")
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"parts and models: any of {', '.join(known)}")

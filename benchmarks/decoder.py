@@ -89,9 +89,15 @@ def report() -> None:
             time, peak = min(in_new_process(measure, step, model) for _ in range(3))
             peer = peer or time
             row(label, f"{time:.2f}", f"{time / peer:.2f}", f"{peak:.0f}")
+
+
+def report_writing() -> None:
+    heading("A decoder of 7 billion parameters", "Seconds")
+    with tempfile.TemporaryDirectory() as folder:
+        model = write_decoder(Path(folder), Dimensions())
         size = (model.parent / "weights").stat().st_size
         for label, step in (("`save`", save), ("`to_onnx`", export)):
             cell = "the disk is too small"
             if shutil.disk_usage(folder).free > 1.1 * size:
                 cell = f"{in_new_process(measure, step, model)[0]:.2f}"
-            row(f"{label}, which writes {size / 1e9:.1f} GB", cell, "", "")
+            row(f"{label}, which writes {size / 1e9:.1f} GB", cell)

@@ -29,8 +29,9 @@ from ir.ops.batching import Batched
 if TYPE_CHECKING:
     from ir.formats.stored import FormatError, load, save
     from ir.passes import patterns
-    from ir.passes.batching import set_dim
-    from ir.passes.cutting import Part, extract, partition
+    from ir.passes.batching.set_dim import set_dim
+    from ir.passes.cutting.extract import extract
+    from ir.passes.cutting.partition import Part, partition
     from ir.passes.legalize import decompose, legalize
     from ir.passes.patterns import match
     from ir.passes.planning import static_inputs, upper_bounds
