@@ -17,6 +17,7 @@ from ir.core.kernels import Kernel
 from ir.core.op import Op
 from ir.core.types import spell_shape
 from ir.ops.containers.prefix import Prefix
+from ir.runtime.closure import Closure
 from ir.runtime.control import Control, Subroutine
 from ir.runtime.placement import HostSizes, Placement, Reader, as_is
 from ir.runtime.plan import Run
@@ -115,25 +116,27 @@ class Structure(Control):
             condition, (first, second) = operands[0], op.arguments(operands[1:])
             results = None
             if not isinstance(condition, int):
-                then = partial(_listed_results, bodies[0], inner, first)
-                otherwise = partial(_listed_results, bodies[1], inner, second)
+                then = Closure(partial(_listed_results, bodies[0]), inner, first)
+                otherwise = Closure(partial(_listed_results, bodies[1]), inner, second)
                 results = tracer.branch(node, condition, then, otherwise)
             return eager(run, *operands) if results is None else results
         assert isinstance(op, ops.Scan | ops.While)
         state, drivers, _, captures = op.parts(operands)
 
-        def scanning(trip: Any, state: Sequence[Any], slices: Sequence[Any]) -> tuple[Any, Any]:
-            results = _listed_results(bodies[0], inner.on_trip(trip), [*state, *slices, *captures])
+        def scanning(run: Run, captures: Any, trip: Any, state: Any, slices: Any) -> Any:
+            results = _listed_results(bodies[0], run.on_trip(trip), [*state, *slices, *captures])
             return results[: op.states], results[op.states :]
 
-        def looping(trip: Any, state: Sequence[Any]) -> tuple[Any, Any, Any]:
-            state, rest = scanning(trip, state, [trip])
+        def looping(run: Run, captures: Any, trip: Any, state: Any) -> tuple[Any, Any, Any]:
+            state, rest = scanning(run, captures, trip, state, [trip])
             return state, rest[:-1], rest[-1]
 
         if isinstance(op, ops.Scan):
-            found = tracer.scan(node, scanning, _listed(state), list(drivers))
+            body = Closure(scanning, inner, captures)
+            found = tracer.scan(node, body, _listed(state), list(drivers))
         else:
-            found = tracer.while_loop(node, looping, _listed(state), *drivers)
+            body = Closure(looping, inner, captures)
+            found = tracer.while_loop(node, body, _listed(state), *drivers)
         return eager(run, *operands) if found is None else [*found[0], *found[1]]
 
     def slices(self, scanned: Sequence[Any], trip: int) -> list[Any]:

@@ -19,6 +19,9 @@ class Tracer:
 
     A *size* is an ``int`` or anything of the backend's with ``+`` and ``*``: a symbolic size, or a
     traced scalar. A condition is a size that is 0 or 1.
+
+    A branch or a body has ``captures``, which lists what it reads besides its arguments, and
+    ``over(captures)``, which is the same body reading others.
     """
 
     def is_traced(self, tensor: Any) -> bool:

@@ -95,7 +95,7 @@ def _run(key: str, *tensors: Any) -> Any:
 run_traced: Callable[..., Any] = torch.compiler.allow_in_graph(_run)
 """Dynamo leaves the executor's Python unread, and the compiler sees the kernels that it calls."""
 run_eagerly: Callable[..., Any] = torch.compiler.disable(
-    lambda *arguments: _run(*arguments), reason="the data decides a size or steers the model"
+    lambda *arguments: _run(*arguments), reason="the data decides a size"
 )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 import ir
+from frontend.backends.torch import control
 from frontend.backends.torch.tensors import FLOATS, HELD_AS, Array
 
 _SETTINGS = {
@@ -58,7 +59,7 @@ def _is_learned(value: ir.Value) -> bool:
 
 
 def reads_data(graph: ir.Graph) -> bool:
-    """Whether the host must look at a tensor's elements, for a size or to steer."""
+    """Whether a tensor's elements decide a size, a count of trips or a place in a sequence."""
     return any(_reads_data(node) for node in graph.walk())
 
 
@@ -69,11 +70,12 @@ def _reads_data(node: ir.Node) -> bool:
         case ir.ops.Sizes():
             positions = [source.operand for source in op.sources if not source.is_axis]
         case ir.ops.If():
-            positions = [0]
+            positions = [] if control.keeps_shapes(node) else [0]
+        case ir.ops.While() if control.keeps_shapes(node):
+            positions = [op.states + 1]
         case ir.ops.While():
-            positions = [op.states, op.states + 1]
-            if not _is_on_host([*op.body.outputs.values()][-1]):
-                return True
+            drivers = node.inputs[op.states : op.states + 2]
+            return control.decides_its_end(node) or any(x.constant is None for x in drivers)
         case ir.ops.SequenceAt() | ir.ops.SequenceInsert() | ir.ops.SequenceErase():
             positions = [-1]
         case _:

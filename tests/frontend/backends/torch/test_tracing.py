@@ -48,3 +48,38 @@ def test_a_size_that_depends_on_data_runs_eagerly_under_compile():
     compiled = torch.compile(module, backend="aot_eager")
     assert compiled(torch.tensor([0.0, 1, 1])).tolist() == [[1, 2]]
     assert compiled(torch.tensor([1.0, 0, 0])).tolist() == [[0]]
+
+
+BRANCH = """g (float[N] x) => (y) <float[1] w = {3}> {
+    zero = Constant <value_float = 0.0> ()
+    total = ReduceSum <keepdims = 0> (x)  c = Greater(total, zero)
+    y = If(c) <then_branch = t () => (p) { r = Sqrt(x)  p = Mul(r, w) },
+               else_branch = e () => (q) { one = Constant <value_float = 1.0> ()  q = Add(x, one) }>
+}"""
+LOOP = """g (float[N] x) => (y) <float[1] w = {3}> {
+    limit = Constant <value_int = 4> ()  start = Constant <value = bool {1}> ()
+    y = Loop(limit, start, x) <body = b (int64 i, bool c, float[N] s) => (again, t) {
+        t = Mul(s, w)  total = ReduceSum <keepdims = 0> (t)
+        most = Constant <value_float = 20.0> ()  again = Less(total, most)
+    }>
+}"""
+
+
+@pytest.mark.parametrize("way", ["export", "compile"])
+@pytest.mark.parametrize(
+    ("text", "expected", "gradient"),
+    [(BRANCH, [[3, 6], [0, -3]], 3), (LOOP, [[9, 36], [-81, -324]], 30 - 540)],
+    ids=["branch", "loop"],
+)
+def test_the_data_can_steer_a_trace(way, text, expected, gradient):
+    module, x = module_of(text), torch.tensor([1.0, 4])
+    if way == "export":
+        traced = torch.export.export(module, (x,), dynamic_shapes=[{0: torch.export.Dim("N")}])
+        traced = module = traced.module()
+    else:
+        traced = torch.compile(module, backend="aot_eager", fullgraph=True)
+    outputs = [traced(x), traced(-x)]
+    assert [y.tolist() for y in outputs] == expected
+    if way == "compile":
+        sum(outputs).sum().backward()
+        assert module.w.grad == gradient
