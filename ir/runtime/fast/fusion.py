@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from ir.core.graph import Node, Value
 from ir.core.op import Op
+from ir.core.types import VARYING
 from ir.ops.conv import Conv, ConvTranspose
 from ir.ops.layout import Reshape, Transpose
 from ir.ops.matmul import Matmul
@@ -28,9 +29,9 @@ def fuse_chains(program: Program, ops: Container[type[Op]]) -> Program:
     nodes, inputs, outputs = program
     unread = Counter([*outputs, *(value for node in nodes for value in node.inputs)])
     fused = [node for node in nodes if is_source(node)]
-    unshared: set[Value] = set()
-    links = {node for node in nodes if type(node.op) in ops and is_large_float(node.outputs[0])}
     steps = [node for node in nodes if not is_source(node)]
+    unshared: set[Value] = set()
+    links = {node for node in steps if type(node.op) in ops and is_large_float(node.outputs[0])}
     for group in reversed([*_groups(steps, links, unread)]):
         for link in group:
             for value in link.inputs:
@@ -80,7 +81,9 @@ def _always_fits(node: Node) -> bool:
 def _chained(links: Sequence[Node], dying: Sequence[Value]) -> Node:
     last, made = links[-1], {link.outputs[0] for link in links}
     operands = [*dict.fromkeys(v for link in links for v in link.inputs if v not in made)]
-    reused = next((value for value in dying if value.type == last.outputs[0].type), None)
+    type = last.outputs[0].tensor
+    fitting = (value for value in dying if value.type == type and VARYING not in value.shape)
+    reused = next(fitting, None)
     node = Node(Chain.of(links, operands, reused), operands, (), last.origin)
     node.outputs = last.outputs
     return node

@@ -32,13 +32,16 @@ def empty(shape: Sequence[int], dtype: DType) -> Array:
 
 
 @cache
-def recycle_large_arrays() -> None:
+def recycle_large_arrays() -> Array:
     """Spare runs the page faults of fresh memory, which can double a small network's time.
 
     glibc hands freed blocks back to the system until it has seen one larger than them freed, up
-    to 32 MiB. This one is never touched, and so costs nothing.
+    to 32 MiB. Even then it trims the top of its heap, so the last of a few such blocks is kept, and
+    runs reuse the room below it. The blocks are never touched, and so cost nothing.
     """
     np.empty(_LARGEST_RECYCLED, UINT8)
+    *_, last = [np.empty(_LARGEST_RECYCLED, UINT8) for _ in range(4)]
+    return last
 
 
 class Fused(Op):

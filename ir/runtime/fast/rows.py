@@ -65,7 +65,7 @@ def mean(b: PlanBuilder, node: Node) -> Value | None:
     assert isinstance(plain, Mean)
     if not is_large_float(x) or plain.axes != (x.rank - 1,):
         return None
-    found = match(node, _MEAN_SQUARE, exclusive=True)
+    found = isinstance(x.producer.op, Mul) and match(node, _MEAN_SQUARE, exclusive=True)
     operand, squares = (found[_X], True) if found else (x, False)
     return b.place(RowMean(squares, plain.keepdims), operand, type=node.outputs[0].type)
 
