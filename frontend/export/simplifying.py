@@ -20,7 +20,8 @@ def simplify_for_onnx(graph: Graph, opset: int | None = None) -> Graph:
             return False
         w = Writer(version)
         w.spell(norm)
-        return all(operator_of(node).type not in ("Mul", "Add") for node in w.nodes)
+        apart = ("Mul", "Add", "Expand") if norm.inputs[1].rank else ("Mul", "Add")
+        return all(operator_of(node).type not in apart for node in w.nodes)
 
     norms = dict.fromkeys(["normalize", "rms_norm"], takes_its_parameters)
     return simplify(graph, Target({**onnxruntime.ops, **norms}))
