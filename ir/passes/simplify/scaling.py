@@ -34,10 +34,18 @@ def _after(weights: Weights, b: Builder, node: Node) -> Value | None:
 
 
 def _absorbed(weights: Weights, b: Builder, step: Affine, reach: int) -> Value | None:
-    """The step's result, from no more nodes than its operand takes."""
-    node = step.x.producer
+    """The step's result, from no more nodes than its operand takes, and with their origins."""
     if not reach or not is_read_once(step.x):
         return None
+    origin, b.origin = b.origin, step.x.producer.origin
+    try:
+        return _into_producer(weights, b, step, reach)
+    finally:
+        b.origin = origin
+
+
+def _into_producer(weights: Weights, b: Builder, step: Affine, reach: int) -> Value | None:
+    node = step.x.producer
     match node.op:
         case ops.Reshape() | ops.Transpose() if earlier := step.before_move():
             inner = _absorbed(weights, b, earlier, reach - 1)

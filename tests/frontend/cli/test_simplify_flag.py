@@ -21,4 +21,7 @@ def test_an_operator_is_fused_only_if_the_opset_has_it(cli, opset, activation):
 
 def test_a_stored_graph_is_simplified_too(cli):
     cli("convert", MODEL, "out.safetensors", "--simplify", "--verify")
-    assert names(ir.load("out.safetensors")) == ["conv", "div", "erf", "add", "mul", "mul"]
+    graph = ir.load("out.safetensors")
+    assert names(graph) == ["conv", "div", "erf", "add", "mul", "mul"]
+    conv = next(node for node in graph.nodes if node.inputs)
+    assert conv.origin.operator == "Conv"

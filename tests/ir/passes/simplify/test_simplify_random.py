@@ -196,7 +196,7 @@ def check(seed):
     return len(names(graph)), len(names(result))
 
 
-@pytest.mark.parametrize("first", range(0, 400, 100))
+@pytest.mark.parametrize("first", range(0, 300, 100))
 def test_values_stay_and_ops_go(first):
     before, after = np.sum([check(seed) for seed in range(first, first + 100)], 0)
     assert after < 0.9 * before

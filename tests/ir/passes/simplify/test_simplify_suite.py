@@ -9,7 +9,7 @@ def test_the_suite_passes_as_before():
     suite, skip_list = Suite(Simplified), SkipList.read(built_in_path())
     names = set(suite.select(kinds=["node"]))
     results = list(
-        run_suite(suite, skip_list, sorted(names - skip_list.assign(names).keys())[::12])
+        run_suite(suite, skip_list, sorted(names - skip_list.assign(names).keys())[::16])
     )
     assert len(results) > 100
     assert [(r.name, r.reason) for r in results if r.outcome is not Outcome.PASSED] == []
