@@ -9,9 +9,6 @@ import argparse
 import pkgutil
 from functools import partial
 
-import numpy as np
-from onnx.backend import base
-
 import frontend
 from frontend.conformance import Suite
 from frontend.conformance.workers import Pool
@@ -20,7 +17,6 @@ BACKENDS = {
     "stablehlo": "benchmarks.iree_backends:Ours",
     "iree-import-onnx": "benchmarks.iree_backends:Importer",
     "jaxonnxruntime": "benchmarks.converters:jaxonnxruntime",
-    "onnx2torch": "benchmarks.converters:onnx2torch",
 }
 SECONDS_FOR_A_TEST = 120
 
@@ -32,25 +28,6 @@ def jaxonnxruntime():
     jax.config.update("jax_enable_x64", True)
     config_class.config.update("jaxort_only_allow_initializers_as_static_args", False)
     return backend.Backend
-
-
-def onnx2torch():
-    import torch
-    from onnx2torch import convert
-
-    class Backend(base.Backend, base.BackendRep):
-        @classmethod
-        def prepare(cls, model, device="CPU"):
-            prepared = cls()
-            prepared.module = convert(model).eval()
-            return prepared
-
-        def run(self, inputs):
-            results = self.module(*(torch.from_numpy(np.array(x)) for x in inputs))
-            results = results if isinstance(results, tuple | list) else [results]
-            return [x.detach().numpy() for x in results]
-
-    return Backend
 
 
 def suite_on(name):

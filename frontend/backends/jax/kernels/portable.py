@@ -122,4 +122,5 @@ _ON_OPEN_SIZES: dict[str, Callable[..., Any]] = {
     "take": _take,
     "matmul": _matmul,
     "div": _div,
+    "softmax": jax.nn.softmax,
 }

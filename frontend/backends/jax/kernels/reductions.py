@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -39,6 +38,16 @@ def _cumulate(x: Any, combiner: str, axis: int) -> Any:
     return _CUMULATIVE[combiner](jnp.asarray(x), axis)
 
 
+def _softmax(x: Any, axis: int) -> Any:
+    """The choice changes nothing, but keeps XLA from fusing a product into the subtraction.
+
+    Unrounded, a huge logit would miss its own peak by enough to overflow ``exp``.
+    """
+    peak = lax.stop_gradient(jnp.max(x, axis, keepdims=True, initial=-np.inf))
+    terms = jnp.exp(jnp.where(x > peak, peak, x) - peak)
+    return terms / jnp.sum(terms, axis, keepdims=True)
+
+
 def _top_k(x: Any, k: Any, axis: int, largest: bool) -> Any:
     """XLA tells the two zeros apart, and ranks a NaN by its sign."""
     keys = jnp.where(jnp.isnan(x), np.nan, jnp.where(x == 0, 0, lax.stop_gradient(x)))
@@ -70,11 +79,10 @@ def _reduce_window(
 
 KERNELS: dict[str, Callable[..., Any]] = {
     "reduce": _reduce,
-    "mean": lambda x, axes, keepdims: jnp.mean(x, axes, keepdims=keepdims),
     "cumulate": _cumulate,
     "arg_reduce": lambda x, combiner, axis: getattr(jnp, f"arg{combiner}")(x, axis),
     "argsort": lambda x, axis: jnp.argsort(x, axis, stable=True).astype(int),
     "top_k": _top_k,
     "reduce_window": _reduce_window,
-    "softmax": jax.nn.softmax,
+    "softmax": _softmax,
 }

@@ -99,6 +99,11 @@ def test_division_is_correctly_rounded():
     np.testing.assert_array_equal(jax.jit(divide)(x=x), x / f32(41))
 
 
+def test_softmax_of_huge_products():
+    function = bound("g (float[2] x, float s) => (y) { z = Mul(x, s)  y = Softmax(z) }")
+    assert jax.jit(function)(x=f32([1.2345e15] * 2), s=f32(1 / 169)).tolist() == [0.5, 0.5]
+
+
 def test_a_double_is_rounded_once():
     with jax.enable_x64(True):
         cast = bound("g (double x) => (y) { y = Cast <to = 16> (x) }")
