@@ -58,26 +58,29 @@ def element_of(type: TypeProto) -> TypeProto | None:
 def _all_notes(top: GraphProto) -> Notes:
     """Subgraphs may each have a name of their own. If their notes differ, neither is kept."""
     tables: defaultdict[str, Notes] = defaultdict(dict)
-    for kind, name, notes in _entries(top):
+    is_bare = not any(
+        n.doc_string or n.op_type in _CONTROL_FLOW or n.metadata_props for n in top.node
+    )
+    for kind, name, notes in _entries(top, [] if is_bare else top.node):
         if tables[kind].setdefault(name, notes) != notes:
             tables[kind][name] = {}
     found = {kind: _given(table) for kind, table in tables.items()}
     return _given({"graph": _notes(top), **found})
 
 
-def _entries(graph: GraphProto) -> Iterator[tuple[str, str, Notes]]:
+def _entries(graph: GraphProto, nodes: Iterable[NodeProto]) -> Iterator[tuple[str, str, Notes]]:
     values: defaultdict[str, Notes] = defaultdict(dict)
     for info in (*graph.value_info, *graph.input, *graph.output):
         values[_prose(info.name)] |= _notes(info) | _denotations(info.type)
     yield from (("values", name, notes) for name, notes in values.items())
     yield from (("tensors", _prose(x.name), _notes(x)) for x in graph.initializer)
-    for node in graph.node:
+    for node in nodes:
         notes = _notes(node)
         if bodies := _bodies(node):
             notes |= _given({"graphs": _given({key: _notes(g) for key, g in bodies.items()})})
         yield "nodes", _prose(key_of(node.output)), notes
         for body in bodies.values():
-            yield from _entries(body)
+            yield from _entries(body, body.node)
 
 
 def _bodies(node: NodeProto) -> dict[str, GraphProto]:
