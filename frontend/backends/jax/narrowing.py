@@ -98,6 +98,8 @@ def _guard(b: ir.Builder, node: ir.Node) -> ir.Value | None:
     if isinstance(op, ir.ops.Cast):  # it saturates, and so lands near
         low, high = (-(2.0**31), 2.0**31) if op.dtype == np.int64 else (-0.5, 2.0**32)
         fits = b.and_(b.le(low, floats[0]), b.lt(floats[0], high))
+        # No width holds an infinity. T5 casts log(0), and then does not choose the result.
+        fits = b.or_(fits, b.not_(b.lt(b.abs(floats[0]), np.inf)))
     else:
         if isinstance(op, ir.ops.Shl):
             rough = b.mul(floats[0], b.pow(2.0, b.min(floats[1], 64.0)))

@@ -165,6 +165,12 @@ def test_a_constant_that_needs_64_bits_is_refused():
         converted("g (double x) => (y) <double big = {1e100}> { y = Div(x, big) }")
 
 
+def test_an_infinity_that_is_cast_and_not_chosen_is_no_fault():
+    bucket = bound("""g (float[N] x, bool[N] far) => (y) <int64 near = {7}> {
+        l = Log(x)  i = Cast <to = 7> (l)  y = Where(far, i, near) }""")
+    assert bucket(x=f32([0, 8]), far=np.array([False, True])).tolist() == [7, 2]
+
+
 def test_a_size_that_outgrows_32_bits_is_refused():
     square = bound("""g (float[N] x, int64[1] n) => (y, z) {
         z = Reshape(x, n)  big = Constant <value_ints = [1000000000]> ()  y = Mul(n, big) }""")
