@@ -13,7 +13,7 @@ from frontend.loading import Model, load
 from ir import InputError
 from ir.core import dtypes
 from ir.core.dtypes import FLOATS, Array
-from ir.core.types import spell_shape
+from ir.core.types import format_shape
 from opsets.engine.external import tensors_in
 from opsets.engine.tensors import decode_dtype, decode_tensor
 
@@ -62,12 +62,12 @@ def _as_array(value: Any) -> Array:
 def _fitted(name: str, array: Array, old: TensorProto) -> Array:
     dtype, shape = decode_dtype(old.data_type), tuple(old.dims)
     if array.shape != shape:
-        found, expected = spell_shape(array.shape), spell_shape(shape)
+        found, expected = format_shape(array.shape), format_shape(shape)
         raise InputError(f"weight {name!r} has the shape {found}, but the model's has {expected}")
     with np.errstate(all="ignore"):
         new = array.astype(dtype, copy=False)
     if (lost := np.isfinite(array) & ~np.isfinite(new) if dtype in FLOATS else new != array).any():
-        fault = f"holds {array[lost][0]}, which does not fit {dtypes.spell(dtype)}"
+        fault = f"holds {array[lost][0]}, which does not fit {dtypes.onnx_name(dtype)}"
         raise InputError(f"weight {name!r} {fault}")
     return new
 

@@ -50,7 +50,7 @@ def requirements_of(graph: ir.Graph, keep: Collection[str] = ()) -> Requirements
     return Requirements(
         ops=_op_uses(graph),
         primitives=_op_uses(decomposed),
-        dtypes=sorted({dtypes.spell(value.dtype) for value in values}),
+        dtypes=sorted({dtypes.onnx_name(value.dtype) for value in values}),
         symbols=_symbols(graph),
         parameters=sum(array.size for array in weights),
         parameter_bytes=sum(array.nbytes for array in weights),
@@ -103,7 +103,9 @@ def _op_uses(graph: ir.Graph) -> list[OpUse]:
             by_name[node.op.name].append(node)
     uses = []
     for name, nodes in sorted(by_name.items()):
-        spelled = {dtypes.spell(v.dtype) for node in nodes for v in (*node.inputs, *node.outputs)}
+        spelled = {
+            dtypes.onnx_name(v.dtype) for node in nodes for v in (*node.inputs, *node.outputs)
+        }
         uses.append(OpUse(name, _kind(nodes[0]), len(nodes), sorted(spelled)))
     return uses
 

@@ -25,7 +25,7 @@ def for_default_target(graph: Graph, policy: DtypePolicy) -> Graph:
     """The graph without those dtypes, or an error that says where they are used."""
     present = {value.type.dtype for node in graph.walk() for value in node.outputs}
     uses = {dtype: list(_uses(graph, dtype)) for dtype in UNSUPPORTED if dtype in present}
-    found = " and ".join(dtypes.spell(dtype) for dtype in uses if uses[dtype])
+    found = " and ".join(dtypes.onnx_name(dtype) for dtype in uses if uses[dtype])
     if not found:
         return graph
     if policy == "float32":
@@ -38,12 +38,12 @@ def for_default_target(graph: Graph, policy: DtypePolicy) -> Graph:
             raise UnsupportedError(error.message, error.hint) from error
     lines = []
     for dtype, places in uses.items():
-        fault = f"is {dtypes.spell(dtype)}, which the default target does not support."
+        fault = f"is {dtypes.onnx_name(dtype)}, which the default target does not support."
         lines += [f"{place}: {what} {fault}" for place, what in places[:_USES_SHOWN]]
         if len(places) > _USES_SHOWN:
             lines.append(f"It is used in {len(places) - _USES_SHOWN} more places.")
     problems = [
-        Problem("dtype", dtypes.spell(dtype), tuple(place for place, _ in places))
+        Problem("dtype", dtypes.onnx_name(dtype), tuple(place for place, _ in places))
         for dtype, places in uses.items()
         if places
     ]
@@ -85,7 +85,7 @@ def with_declared_dtypes(error: UnsupportedError, model: ModelProto) -> Unsuppor
     for dtype in UNSUPPORTED:
         code = helper.np_dtype_to_tensor_dtype(dtype)
         if places := dict.fromkeys(place for place, found in declared if found == code):
-            problems.append(Problem("dtype", dtypes.spell(dtype), tuple(places)))
+            problems.append(Problem("dtype", dtypes.onnx_name(dtype), tuple(places)))
     if not problems:
         return error
     lines = [f"{error.message}\nIt also has dtypes that the default target lacks:", *problems]

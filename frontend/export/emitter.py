@@ -54,7 +54,7 @@ class OperatorEmitter:
             return x
         if x.constant is not None and x.constant.size == 1 and STRING not in (x.dtype, dtype):
             return self.constant(Cast(dtype).evaluate(x.constant))
-        name = dtypes.spell(dtype)
+        name = dtypes.onnx_name(dtype)
         attributes = {
             "to": helper.np_dtype_to_tensor_dtype(dtype),
             "saturate": 0 if name.startswith("float8") else None,
@@ -116,7 +116,7 @@ class OperatorEmitter:
         carried = [formal.variable == takes[position].variable for formal in gives]
         inputs = [
             shifted(self.cast(x, wide))
-            if x and x.dtype == main.dtype and f"tensor({dtypes.spell(wide)})" in formal.allowed
+            if x and x.dtype == main.dtype and f"tensor({dtypes.onnx_name(wide)})" in formal.allowed
             else x
             for x, formal in zip(inputs, takes, strict=True)
         ]

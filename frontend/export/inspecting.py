@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ir import Op, Value
-from ir.building.following import stated_formulas
+from ir.building.symbolic_values import stated_formulas
 from ir.core.dims import Size
 from ir.core.dtypes import Array
 from ir.ops import Broadcast, Input, Reshape

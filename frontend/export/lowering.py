@@ -37,7 +37,7 @@ _DECIDED_BY_DTYPE = {
 def in_operators(graph: Graph, opset: int) -> Graph:
     """Raises a ``Refusal`` that names the node, if there is one that this opset cannot have."""
     for name, value in (*graph.inputs.items(), *graph.outputs.items()):
-        dtype = dtypes.spell(value.dtype)
+        dtype = dtypes.onnx_name(value.dtype)
         since = next((first for part, first in _FIRST_OPSETS.items() if part in dtype), 1)
         problem = f"an input or output cannot be written at opset {opset}: {name!r} is {value.type}"
         need(since <= opset, problem)

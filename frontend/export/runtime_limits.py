@@ -75,7 +75,7 @@ _REFUSING_EMPTY = {
 
 @cache
 def has_kernel(operator: str, opset: int, dtype: DType) -> bool:
-    name = dtypes.spell(FLOAT32 if dtype == FLOAT16 else dtype)
+    name = dtypes.onnx_name(FLOAT32 if dtype == FLOAT16 else dtype)
     if opset < _LATE_KERNELS.get((operator, name), 0) or opset > _FUNCTIONS.get(operator, opset):
         return False
     return operator not in _KERNELS or name in _KERNELS[operator]

@@ -71,7 +71,7 @@ def check_use(
         for kind, formal in zip(kinds, for_each(formals, len(kinds)), strict=True):
             type = tensor(kind) if isinstance(kind, np.dtype) else kind
             if type and spell_type(type) not in formal.allowed:
-                found = dtypes.spell(kind) if isinstance(kind, np.dtype) else kind
+                found = dtypes.onnx_name(kind) if isinstance(kind, np.dtype) else kind
                 raise Refusal(f"{operator} does not take {found}")
 
 
@@ -94,8 +94,8 @@ def carrier(operator: str, opset: int, dtype: DType) -> DType:
     """The dtype in which an operator is to work on ``dtype``: if possible, one with a kernel."""
     allowed = signature(operator, opset).inputs[main_operand(operator)].allowed
     candidates = (dtype, *_carriers(operator, dtype))
-    choices = [wide for wide in candidates if f"tensor({dtypes.spell(wide)})" in allowed]
-    need(choices, f"{operator} does not take {dtypes.spell(dtype)}")
+    choices = [wide for wide in candidates if f"tensor({dtypes.onnx_name(wide)})" in allowed]
+    need(choices, f"{operator} does not take {dtypes.onnx_name(dtype)}")
     return min(choices, key=lambda wide: not has_kernel(operator, opset, wide))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from attrs import evolve
 from numpy.typing import ArrayLike, DTypeLike
 
-from ir.building import following
+from ir.building import symbolic_values
 from ir.building.folding import Allowance, Folded, as_constants, fold, may_be_weight
 from ir.building.methods import OpMethods
 from ir.building.symbols import Symbols, facts_about
@@ -135,11 +135,13 @@ class Builder(OpMethods):
         if folded is not None and all(result.may_be_stored for result in folded):
             constants = as_constants(op, operands, folded)
             return tuple(self.apply(constant)[0] for constant in constants)
-        if following.can_follow(op, operands, types) and all(
+        if symbolic_values.can_evaluate(op, operands, types) and all(
             operand.constant is not None or self.is_symbolic(operand) for operand in operands
         ):
             dtype = types[0].dtype
-            formulas = self._symbols.follow(op, list(map(self._symbols.formulas, operands)), dtype)
+            formulas = self._symbols.evaluate_symbolic(
+                op, list(map(self._symbols.formulas, operands)), dtype
+            )
             if formulas is not None:
                 return (self.from_sizes(formulas.ravel(), formulas.shape, dtype),)
         results = self._append(op, operands, types)
@@ -206,7 +208,7 @@ class Builder(OpMethods):
 
     def _from_sizes(self, formulas: Shape, shape: tuple[int, ...], dtype: DType) -> Value:
         plain = (self._symbols.wrapping.congruent(size, dtype) for size in formulas)
-        sizes = [following.wrapped(self.simplify(size), dtype) for size in plain]
+        sizes = [symbolic_values.wrapped(self.simplify(size), dtype) for size in plain]
         if all(isinstance(size, int) for size in sizes):
             return self.constant(np.array(sizes, dtype).reshape(shape))
         op, operands = self._symbols.reader(sizes, shape, dtype)

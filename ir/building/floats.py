@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from ir.building.following import MOST_ELEMENTS
+from ir.building.symbolic_values import MOST_ELEMENTS
 from ir.core import dims
 from ir.core.dims import Condition, Size
 from ir.core.dtypes import FLOAT32, FLOAT64, Array, DType
@@ -122,7 +122,7 @@ class _Follower:
             return _each(lambda *xs: rule(arithmetic, *xs), *ratios)
         if not op.only_moves:
             raise _LostError
-        moved = op.follow(
+        moved = op.evaluate_symbolic(
             *(
                 self.ratios(x, look_back) if x.dtype == value.dtype else self._sizes(x)
                 for x in operands

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ir.building.following import MOST_ELEMENTS
+from ir.building.symbolic_values import MOST_ELEMENTS
 from ir.core import kernels
 from ir.core.dtypes import BOOL, FLOATS, INT64, INTEGERS, STRING, Array
 from ir.core.errors import EvaluationError, OversizedError

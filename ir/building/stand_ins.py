@@ -97,7 +97,9 @@ class StandInBuilder(Builder):
             unlimited = outside & ((array > greatest // 2) | (array < least // 2))
             if new not in FLOATS or new.itemsize < 4:  # as in a cast, a double may overflow
                 for number in array[outside & ~unlimited][:1]:
-                    raise OversizedError(f"the constant {number} does not fit {dtypes.spell(new)}")
+                    raise OversizedError(
+                        f"the constant {number} does not fit {dtypes.onnx_name(new)}"
+                    )
             result[unlimited] = np.where(array[unlimited] > 0, high, low)
         return result
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from attrs import evolve
 
-from ir.building import floats, following
+from ir.building import floats, symbolic_values
 from ir.building.wrapping import Wrapping
 from ir.core import dims, dtypes
 from ir.core.dims import Atom, Condition, Dim, Facts, Size
@@ -149,13 +149,13 @@ class Symbols:
             else self.wrapping.variable(size, dtype, partial(self._element, value, index))
             for index, size in enumerate(found.ravel())
         ]
-        return following.as_formulas(sizes, found.shape)
+        return symbolic_values.as_formulas(sizes, found.shape)
 
     def sizes(self, value: Value, look_back: int = _LOOK_BACK) -> Array:
         """The elements of a tensor that is used as sizes, and so is taken not to wrap."""
         read = self._as_written if value.dtype == dtypes.INT64 else self.formulas
         found = read(self.original(value), look_back)
-        return following.as_formulas(list(map(self._as_size, found.ravel())), found.shape)
+        return symbolic_values.as_formulas(list(map(self._as_size, found.ravel())), found.shape)
 
     def _as_size(self, formula: Size) -> Size:
         return self.facts.simplify(self.wrapping.unwrapped(formula, self._demand_fit))
@@ -169,8 +169,8 @@ class Symbols:
         self.facts.assume(limit)
         return True
 
-    def follow(self, op: Op, operands: Sequence[Array], dtype: DType) -> Array | None:
-        found = following.follow(op, operands, dtype)
+    def evaluate_symbolic(self, op: Op, operands: Sequence[Array], dtype: DType) -> Array | None:
+        found = symbolic_values.evaluate(op, operands, dtype)
         if found is None or any(self.wrapping.is_meant_to_wrap(x, dtype) for x in found.ravel()):
             return None
         return found
@@ -178,14 +178,14 @@ class Symbols:
     def _as_written(self, value: Value, look_back: int) -> Array:
         if value.dtype not in dtypes.INTEGERS and value.dtype != dtypes.BOOL:
             raise TypingError(f"{value.type} cannot hold sizes or indices")
-        found = following.stated_formulas(value)
+        found = symbolic_values.stated_formulas(value)
         if found is not None:
             return found
         if value not in self._formulas:
             node = value.producer
-            if look_back and following.can_follow(node.op, node.inputs, [value.type]):
+            if look_back and symbolic_values.can_evaluate(node.op, node.inputs, [value.type]):
                 operands = [self._operand(operand, look_back - 1) for operand in node.inputs]
-                found = self.follow(node.op, operands, value.dtype)
+                found = self.evaluate_symbolic(node.op, operands, value.dtype)
             elif look_back and isinstance(node.op, Cast) and value.dtype in _SIZE_DTYPES:
                 found = self._through_floats(node.inputs[0], look_back - 1)
             self._formulas[value] = self._elements(value) if found is None else found
@@ -194,7 +194,7 @@ class Symbols:
     def _operand(self, value: Value, look_back: int) -> Array:
         """What has been required since a formula grew too long to follow may shorten it again."""
         found = self.formulas(value, look_back)
-        return following.as_formulas(list(map(self._as_size, found.ravel())), found.shape)
+        return symbolic_values.as_formulas(list(map(self._as_size, found.ravel())), found.shape)
 
     def _through_floats(self, value: Value, look_back: int) -> Array | None:
         """Only a tensor that is used as sizes is followed, since that puts limits on the inputs."""
@@ -217,7 +217,7 @@ class Symbols:
             raise UnknownRankError(f"the length of {name!r} is needed, but it is {value.type}")
         if count > _MOST_ELEMENTS:
             raise OversizedError(f"{name!r} has {count:,} sizes; the limit is {_MOST_ELEMENTS:,}")
-        return following.as_formulas([self._element(value, i) for i in range(count)], shape)
+        return symbolic_values.as_formulas([self._element(value, i) for i in range(count)], shape)
 
     def _element(self, value: Value, index: int) -> Dim:
         element = dims.element(self._unique(f"{value.name or value.producer.op.name}[{index}]"))

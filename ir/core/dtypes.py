@@ -53,13 +53,13 @@ def as_dtype(dtype: DTypeLike) -> DType:
 
 
 def named(dtype: DTypeLike) -> DType:
-    """A dtype, or its name in ONNX or NumPy. ``float`` is 32 bits wide, as ``spell`` has it."""
+    """A dtype, or its name in ONNX or NumPy. ``float`` is 32 bits wide, as ``onnx_name`` has it."""
     by_spelling = {spelling: known for known, spelling in _SPELLINGS.items()}
     return np.dtype(by_spelling.get(dtype, dtype) if isinstance(dtype, str) else dtype)
 
 
 @cache
-def spell(dtype: DType) -> str:
+def onnx_name(dtype: DType) -> str:
     """The ONNX name of a dtype: ``float``, ``double``, ``float8e4m3fn``."""
     return _SPELLINGS.get(dtype) or dtype.name
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache
+from itertools import permutations
 from typing import Any, ClassVar, NamedTuple, TypeVar, get_args, get_type_hints
 
 import numpy as np
@@ -46,7 +47,7 @@ class Op:
     """True for an op that unpacks compact data, which is never folded."""
 
     only_moves: ClassVar[bool] = False
-    """True if ``follow`` moves elements without looking at them, and so serves any dtype."""
+    """True if ``evaluate_symbolic`` only moves elements, and so serves any dtype."""
 
     guards: ClassVar[bool] = False
     """True for an op that must run although nothing reads it."""
@@ -75,6 +76,9 @@ class Op:
                 f"{cls.name!r} is the name of a built-in op; "
                 f'give {cls.__name__} another, as in name = "my_{cls.name}"'
             )
+        for given, alias in permutations(("evaluate_symbolic", "follow")):
+            if given in cls.__dict__:
+                setattr(cls, alias, cls.__dict__[given])
         if cls.__module__.startswith("ir.ops."):
             BUILT_IN[cls.name] = cls
 
@@ -97,9 +101,11 @@ class Op:
         """Values that are exactly the results and are cheaper to get, if there are any."""
         return None
 
-    def follow(self, *operands: Any, **_: Any) -> Array | Size | None:
+    def evaluate_symbolic(self, *operands: Any, **_: Any) -> Array | Size | None:
         """The kernel on small integer tensors whose elements are formulas, as object arrays."""
         return None
+
+    follow = evaluate_symbolic
 
     def batch(self, b: Any, *operands: Any, **_: Any) -> Any:
         """The op on a whole batch. Its operands are ``Batched``; if it is pure, not all are shared.

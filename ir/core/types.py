@@ -24,7 +24,7 @@ def _as_shape(sizes: Iterable[Size | str | None] | None) -> Shape | None:
     return tuple([VARYING if n is None else dims.symbol(n) if type(n) is str else n for n in sizes])  # type: ignore[misc]
 
 
-def spell_shape(shape: Iterable[Size] | None) -> str:
+def format_shape(shape: Iterable[Size] | None) -> str:
     return "[...]" if shape is None else f"[{', '.join(map(str, shape))}]"
 
 
@@ -77,7 +77,7 @@ class TensorType:
         return None if shape is None else math.prod(shape)
 
     def __str__(self) -> str:
-        return dtypes.spell(self.dtype) + ("" if self.shape == () else spell_shape(self.shape))
+        return dtypes.onnx_name(self.dtype) + ("" if self.shape == () else format_shape(self.shape))
 
 
 @frozen
@@ -119,7 +119,7 @@ class MapType(_Container):
     key: DType
 
     def __str__(self) -> str:
-        return f"map({dtypes.spell(self.key)}, {self.element})"
+        return f"map({dtypes.onnx_name(self.key)}, {self.element})"
 
 
 Type: TypeAlias = TensorType | SequenceType | OptionalType | MapType

@@ -64,7 +64,7 @@ def _format(value: object) -> str:
         case Enum():
             return value.name.lower()
         case np.dtype():
-            return dtypes.spell(value)
+            return dtypes.onnx_name(value)
         case np.ndarray():
             return _format_array(value) if value.size <= _INLINE_ELEMENTS else "..."
         case tuple():

@@ -49,7 +49,7 @@ class Cast(Op):
     def simplify(self, b: Emitter, x: Value) -> Value | None:
         return x if x.dtype == self.dtype else None
 
-    def follow(self, x: Array) -> Array | None:
+    def evaluate_symbolic(self, x: Array) -> Array | None:
         if self.dtype == BOOL:
             truths = [dims.where(dims.equal(size, 0), 0, 1) for size in x.ravel()]
             return np.array(truths, object).reshape(x.shape)
@@ -78,7 +78,7 @@ class Bitcast(Op):
 
     def infer(self, b: Emitter, x: Value) -> Type:
         if x.dtype.itemsize != self.dtype.itemsize or dtypes.STRING in (x.dtype, self.dtype):
-            source, target = dtypes.spell(x.dtype), dtypes.spell(self.dtype)
+            source, target = dtypes.onnx_name(x.dtype), dtypes.onnx_name(self.dtype)
             raise TypingError(f"the bits of {source} cannot be read as {target}")
         return TensorType(self.dtype, x.tensor.shape)
 

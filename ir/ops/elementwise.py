@@ -48,7 +48,7 @@ class Elementwise(Op):
     def evaluate(self, *operands: Any, **_: Any) -> Any:
         return type(self).function(*operands)
 
-    def follow(self, *operands: Array) -> Array | None:
+    def evaluate_symbolic(self, *operands: Array) -> Array | None:
         formula = type(self).formula
         if formula is None:
             return None
@@ -156,9 +156,9 @@ class _Bitwise(Elementwise):
 
     accepts = _BITS
 
-    def follow(self, *operands: Array) -> Array | None:
+    def evaluate_symbolic(self, *operands: Array) -> Array | None:
         truths = all(_is_truth(size) for operand in operands for size in operand.ravel())
-        return super().follow(*operands) if truths else None
+        return super().evaluate_symbolic(*operands) if truths else None
 
 
 def _is_truth(size: Size) -> bool:

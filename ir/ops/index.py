@@ -55,7 +55,7 @@ def _as_rows(x: Array, indices: Sequence[Array]) -> tuple[Array, Array]:
     return x.reshape(math.prod(indexed), math.prod(rest)), np.asarray(row)
 
 
-def _follow_lookup(op: Op, x: Array, indices: tuple[Array, ...]) -> Any:
+def _symbolic_lookup(op: Op, x: Array, indices: tuple[Array, ...]) -> Any:
     numbers = [as_numbers(index) for index in indices]
     return None if any(index is None for index in numbers) else op.evaluate(x, *numbers)
 
@@ -84,8 +84,8 @@ class Gather(Op):
         rows, index = _as_rows(x, indices)
         return rows[index.ravel()].reshape(index.shape + x.shape[len(indices) :])
 
-    def follow(self, x: Array, *indices: Array) -> Any:
-        return _follow_lookup(self, x, indices)
+    def evaluate_symbolic(self, x: Array, *indices: Array) -> Any:
+        return _symbolic_lookup(self, x, indices)
 
     def batch(self, b: Emitter, x: Batched, *indices: Batched) -> Batched:
         if x.shared:
@@ -123,7 +123,7 @@ class Scatter(Op):
             self.combiner.ufunc.at(result, indices, updates)
         return result
 
-    def follow(self, x: Array, updates: Array, *indices: Array) -> Any:
+    def evaluate_symbolic(self, x: Array, updates: Array, *indices: Array) -> Any:
         numbers = [as_numbers(index) for index in indices]
         known = [index for index in numbers if index is not None]
         plain = self.combiner is None and len(known) == len(indices)
@@ -181,8 +181,8 @@ class Take(Composite):
     def evaluate(self, x: Array, indices: Array) -> Any:
         return x[at(*[slice(None)] * self.axis, indices)]
 
-    def follow(self, x: Array, indices: Array) -> Any:
-        return _follow_lookup(self, x, (indices,))
+    def evaluate_symbolic(self, x: Array, indices: Array) -> Any:
+        return _symbolic_lookup(self, x, (indices,))
 
     def decompose(self, b: Emitter, x: Value, indices: Value) -> Value:
         if indices.type.shape is None:

@@ -15,7 +15,7 @@ from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Value
 from ir.core.op import Op
-from ir.core.types import Shape, TensorType, Type, spell_shape
+from ir.core.types import Shape, TensorType, Type, format_shape
 from ir.ops.batching import (
     Batched,
     all_shared,
@@ -45,7 +45,7 @@ class _Rearrangement(Op):
 
     only_moves = True
 
-    def follow(self, x: Array, *sizes: Array) -> Array | None:
+    def evaluate_symbolic(self, x: Array, *sizes: Array) -> Array | None:
         numbers = [as_numbers(vector) for vector in sizes]
         if any(vector is None for vector in numbers):
             return None
@@ -60,7 +60,7 @@ class Reshape(_Rearrangement):
     def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
         source, target = x.tensor.shape, _target_shape(b, sizes)
         if source is not None and target is not None and not any(map(dims.reads_data, target)):
-            reason = f"{spell_shape(source)} must have as many elements as {spell_shape(target)}"
+            reason = f"{format_shape(source)} must have as many elements as {format_shape(target)}"
             b.require(dims.equal(dims.product(source), dims.product(target)), reason)
         return TensorType(x.dtype, target)
 
@@ -124,7 +124,7 @@ class Broadcast(_Rearrangement):
     def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
         source, target = x.tensor.shape, _target_shape(b, sizes)
         if source is not None and target is not None:
-            reason = f"{spell_shape(source)} must broadcast to {spell_shape(target)}"
+            reason = f"{format_shape(source)} must broadcast to {format_shape(target)}"
             if len(source) > len(target):
                 raise TypingError(reason)
             for old, new in zip(reversed(source), reversed(target), strict=False):
@@ -249,7 +249,7 @@ class Concat(Op):
     def evaluate(self, *parts: Array) -> Array:
         return np.concatenate(parts, self.axis)
 
-    def follow(self, *parts: Array) -> Array:
+    def evaluate_symbolic(self, *parts: Array) -> Array:
         return self.evaluate(*parts)
 
     def simplify(self, b: Emitter, *parts: Value) -> Value | None:

@@ -113,7 +113,7 @@ class Quantize(_Scaled):
         self._require_fit(b, x, scale, zero)
         common_dtype(x, scale, among=FLOATS | {INT32} if zero.dtype in INTEGERS else FLOATS)
         if zero.dtype not in NUMBERS or zero.dtype.itemsize > 2:
-            raise TypingError(f"nothing can be quantized to {dtypes.spell(zero.dtype)}")
+            raise TypingError(f"nothing can be quantized to {dtypes.onnx_name(zero.dtype)}")
         return TensorType(zero.dtype, x.tensor.shape)
 
     def evaluate(self, x: Array, scale: Array, zero: Array) -> Array:
@@ -181,7 +181,7 @@ class Dequantize(_Scaled):
         common_dtype(x, zero, among=NUMBERS)
         common_dtype(scale, among=FLOATS)
         if self.dtype not in FLOATS:
-            raise TypingError(f"nothing can be dequantized to {dtypes.spell(self.dtype)}")
+            raise TypingError(f"nothing can be dequantized to {dtypes.onnx_name(self.dtype)}")
         return TensorType(self.dtype, x.tensor.shape)
 
     def evaluate(self, x: Array, scale: Array, zero: Array) -> Any:

@@ -34,7 +34,7 @@ class RandomUniform(Op):
 
     def infer(self, b: Emitter, shape: Value) -> Type:
         if self.dtype not in (FLOAT32, FLOAT64):
-            raise TypingError(f"draws are float or double, not {dtypes.spell(self.dtype)}")
+            raise TypingError(f"draws are float or double, not {dtypes.onnx_name(self.dtype)}")
         known = shape.tensor.static_size is not None
         return TensorType(self.dtype, checked_sizes(b, b.sizes(shape)) if known else None)
 

@@ -92,7 +92,7 @@ class Reduce(Op):
     def simplify(self, b: Emitter, x: Value) -> Value | None:
         return _simplified(self, b, x)
 
-    def follow(self, x: Array) -> Any:
+    def evaluate_symbolic(self, x: Array) -> Any:
         if x.size == 0:
             return None
         extreme = {MAX: dims.maximum, MIN: dims.minimum}.get(self.combiner)

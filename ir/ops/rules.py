@@ -14,7 +14,7 @@ from ir.core.dtypes import Array, DType
 from ir.core.emitter import Emitter
 from ir.core.errors import TypingError
 from ir.core.graph import Value
-from ir.core.types import Shape, spell_shape
+from ir.core.types import Shape, format_shape
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ def common_dtype(*operands: Value, among: Collection[DType] | None = None) -> DT
         if operand.tensor.dtype != dtype:
             raise TypingError(f"{operands[0].type} and {operand.type} must have the same dtype")
     if among is not None and dtype not in among:
-        raise TypingError(f"the operation is not defined on {dtypes.spell(dtype)}")
+        raise TypingError(f"the operation is not defined on {dtypes.onnx_name(dtype)}")
     return dtype
 
 
@@ -52,7 +52,7 @@ def _broadcast_sizes(b: Emitter, one: Size, other: Size, shapes: Sequence[Shape]
         return one
     if one == 1:
         return other
-    reason = f"shapes {' and '.join(map(spell_shape, shapes))} must broadcast"
+    reason = f"shapes {' and '.join(map(format_shape, shapes))} must broadcast"
     b.require(dims.broadcasts(one, other), reason)
     return b.simplify(dims.broadcast(one, other))
 
@@ -60,7 +60,7 @@ def _broadcast_sizes(b: Emitter, one: Size, other: Size, shapes: Sequence[Shape]
 def require_shape(b: Emitter, found: Shape, expected: Shape, what: str) -> None:
     if found == expected:
         return
-    reason = f"{what} has shape {spell_shape(found)}, and must have {spell_shape(expected)}"
+    reason = f"{what} has shape {format_shape(found)}, and must have {format_shape(expected)}"
     if len(found) != len(expected):
         raise TypingError(reason)
     for one, other in zip(found, expected, strict=True):
@@ -69,7 +69,7 @@ def require_shape(b: Emitter, found: Shape, expected: Shape, what: str) -> None:
 
 def require_broadcast(b: Emitter, found: Shape, target: Shape, what: str) -> None:
     """Broadcasting in one direction: ``found`` may be repeated, and ``target`` may not."""
-    reason = f"{what} has shape {spell_shape(found)}, and must broadcast to {spell_shape(target)}"
+    reason = f"{what} has shape {format_shape(found)}, and must broadcast to {format_shape(target)}"
     if len(found) > len(target):
         raise TypingError(reason)
     for size, wanted in zip(reversed(found), reversed(target), strict=False):

@@ -39,7 +39,7 @@ class ParseNumber(Op):
     def infer(self, b: Emitter, x: Value) -> Type:
         common_dtype(x, among=[STRING])
         if self.dtype not in _WRITABLE:
-            raise TypingError(f"a string cannot be read as {dtypes.spell(self.dtype)}")
+            raise TypingError(f"a string cannot be read as {dtypes.onnx_name(self.dtype)}")
         return TensorType(self.dtype, x.tensor.shape)
 
     def evaluate(self, x: Array) -> Array:

@@ -17,7 +17,7 @@ from ir.core.emitter import Emitter
 from ir.core.errors import OversizedError, TypingError
 from ir.core.graph import Value
 from ir.core.op import Op
-from ir.core.types import Shape, spell_shape
+from ir.core.types import Shape, format_shape
 from ir.ops.batching import batch_first_operand
 from ir.ops.rules import FEW_AXES, require_rank
 
@@ -63,7 +63,7 @@ class Sliding(Op):
         if min(*self.strides, *self.dilations) < 1:
             raise TypingError("strides and dilations must be positive")
         for size in sizes:
-            b.require(dims.at_most(1, size), f"the window {spell_shape(tuple(sizes))} is empty")
+            b.require(dims.at_most(1, size), f"the window {format_shape(tuple(sizes))} is empty")
 
     def counts(self, lengths: Sequence[Size], sizes: Sequence[Size]) -> tuple[Any, ...]:
         """The number of windows along each axis."""
@@ -74,7 +74,7 @@ class Sliding(Op):
         self.check_geometry(b, x, sizes)
         if min(*self.before, *self.after) < 0:
             raise TypingError("padding cannot be negative")
-        reason = f"a window of {spell_shape(tuple(sizes))} must fit in {x.type} and its padding"
+        reason = f"a window of {format_shape(tuple(sizes))} must fit in {x.type} and its padding"
         axes = x.shape[2:], self.before, self.after, sizes, self.strides, self.dilations
         for length, before, after, size, stride, dilation in zip(*axes, strict=True):
             least = covered_length(0, size, stride, dilation)

@@ -51,7 +51,7 @@ def _lower(graph: Graph, search: Search) -> tuple[Graph, list[Shortfall]]:
     low = Rewriter([rule] if rule.changes else []).apply(graph, b=b)
     uses: dict[str, dict[str, None]] = defaultdict(dict)
     for dtype, fault in rule.faults:
-        uses[dtypes.spell(dtype)][fault] = None
+        uses[dtypes.onnx_name(dtype)][fault] = None
     return low, [Shortfall("dtype", name, tuple(faults)) for name, faults in uses.items()]
 
 
@@ -75,7 +75,7 @@ def shortfalls(graph: Graph, target: Target) -> list[Shortfall]:
             is_tested = callable(target.ops.get(node.op.name)) and operands
             places["op", node.op.name][f"{place} on {operands}" if is_tested else place] = None
         for dtype in target.dtypes_lacked(node):
-            places["dtype", dtypes.spell(dtype)][place] = None
+            places["dtype", dtypes.onnx_name(dtype)][place] = None
         for rank in target.ranks_lacked(node):
             places["rank", str(rank)][place] = None
     return [Shortfall(*key, tuple(found)) for key, found in sorted(places.items())]

@@ -102,7 +102,7 @@ class Lowering(StandInBuilder):
             return None
         trying.add(key)
         try:
-            return spell(self, fallback, node.op, node.inputs, [v.type for v in node.outputs])
+            return lower_with(self, fallback, node.op, node.inputs, [v.type for v in node.outputs])
         except (_DeadEndError, NotImplementedError, OversizedError, UnknownRankError):
             return None
         finally:
@@ -143,13 +143,13 @@ def expand(
     if type(op).decompose is Composite.decompose:
         raise TransformError(f"the composite {op.name!r} has no decomposition")
     types = types or as_tuple(op.infer(b, *operands))
-    results = spell(b, type(op).decompose, op, operands, types)
+    results = lower_with(b, type(op).decompose, op, operands, types)
     if results is None:
         raise TransformError("{}: {} gives a NoneType, not an ir.Value".format(*_blame(b, op)))
     return results
 
 
-def spell(
+def lower_with(
     b: Builder, spelling: Spelling, op: Op, operands: Sequence[Value], types: Sequence[Type]
 ) -> tuple[Value, ...] | None:
     """Narrow floats are cast at the edges, as a kernel's are."""

@@ -34,7 +34,7 @@ class Retype:
         if isinstance(op, ops.Bitcast):
             lacked = next(dtype for dtype in touched if dtype in self.changes)
             self.faults.append(
-                (lacked, f"{node.place} depends on the bits of {dtypes.spell(lacked)}")
+                (lacked, f"{node.place} depends on the bits of {dtypes.onnx_name(lacked)}")
             )
             return b.cast(operands[0], op.dtype)
         if isinstance(op, ops.IntegerMatmul | ops.IntegerConv):  # they take nothing but bytes
@@ -44,7 +44,9 @@ class Retype:
         if len(node.outputs) != 1 or (old := node.outputs[0].dtype) not in self.changes:
             return None
         if old in MINIFLOATS and isinstance(op, ops.Cast | ops.Quantize):
-            self.faults.append((old, f"{node.place} depends on rounding to {dtypes.spell(old)}"))
+            self.faults.append(
+                (old, f"{node.place} depends on rounding to {dtypes.onnx_name(old)}")
+            )
         if old in INTEGERS and isinstance(op, ops.Constant | ops.Sizes):
             if isinstance(op, ops.Constant):
                 return b.constant(self._saturated(node, op.array))
@@ -74,7 +76,7 @@ class Retype:
         extremes = {(n > 0, abs(n) >= _HUGE): n for n in outside}  # others fare as one of these
         for number in extremes.values():
             for user in islice(_misusers(node.outputs[0], number), 1):
-                fault = f"the constant {number} does not fit {dtypes.spell(new)}"
+                fault = f"the constant {number} does not fit {dtypes.onnx_name(new)}"
                 self.faults.append((array.dtype, f"{fault}, and {user} needs its value"))
         return array.clip(max(low, dtypes.finite_range(array.dtype)[0]), high)
 

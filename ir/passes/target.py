@@ -28,8 +28,8 @@ def _as_dtypes(changes: Mapping[DTypeLike, DTypeLike]) -> Mapping[DType, DType]:
     for old, new in named.items():
         if new in named or not any({old, new} <= kind for kind in (FLOATS, INTEGERS)):
             raise ValueError(
-                f"{dtypes.spell(new)} cannot stand in for {dtypes.spell(old)}: a float takes a "
-                "float and an integer an integer, which the target must have"
+                f"{dtypes.onnx_name(new)} cannot stand in for {dtypes.onnx_name(old)}: "
+                "a float takes a float and an integer an integer, which the target must have"
             )
     return named
 

@@ -14,7 +14,7 @@ from ir.core.errors import EvaluationError
 from ir.core.graph import Node, Value
 from ir.core.kernels import Kernel
 from ir.core.op import as_tuple
-from ir.core.types import TensorType, spell_shape
+from ir.core.types import TensorType, format_shape
 from ir.ops import RandomUniform, Slice
 from ir.ops.sizes import as_shape
 from ir.runtime.plan import Run
@@ -88,4 +88,6 @@ def misfit(tensor: Any, value: Value) -> str | None:
         return None
     pairs = zip(found, expected, strict=False)
     differ = [n != size for n, size in pairs if isinstance(size, int) and isinstance(n, int)]
-    return f"the shape {spell_shape(found)}" if len(found) != len(expected) or any(differ) else None
+    return (
+        f"the shape {format_shape(found)}" if len(found) != len(expected) or any(differ) else None
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from ir.core.dtypes import DType
 from ir.core.errors import EvaluationError
 from ir.core.graph import Node
-from ir.core.types import spell_shape
+from ir.core.types import format_shape
 from ir.ops.control import If, Scan, While
 from ir.runtime.plan import Run, WithRun
 
@@ -66,7 +66,7 @@ class Control:
                 if item.shape != first.shape:
                     raise EvaluationError(
                         "an item that is stacked must keep its shape from trip to trip, but "
-                        f"{spell_shape(first.shape)} became {spell_shape(item.shape)}"
+                        f"{format_shape(first.shape)} became {format_shape(item.shape)}"
                     )
         return [self.stack(items) for items in zip(*rows, strict=True)]
 

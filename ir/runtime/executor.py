@@ -147,7 +147,7 @@ class Executor:
                 new = array.astype(type.dtype)
             rounds = array.dtype in FLOATS
             if (lost := np.isfinite(array) & ~np.isfinite(new) if rounds else new != array).any():
-                fault = f"holds {array[lost][0]}, which does not fit {dtypes.spell(type.dtype)}"
+                fault = f"holds {array[lost][0]}, which does not fit {dtypes.onnx_name(type.dtype)}"
                 raise InputError(f"input {name!r} {fault}")
             return self._placement.upload(new)
 
@@ -156,7 +156,7 @@ class Executor:
     def _handed_out(self, name: str, array: Array) -> Array:
         """A copy, since a download may share memory with a feed or a constant."""
         if array.dtype != (dtype := self.graph.outputs[name].dtype):
-            found, expected = dtypes.spell(array.dtype), dtypes.spell(dtype)
+            found, expected = dtypes.onnx_name(array.dtype), dtypes.onnx_name(dtype)
             raise EvaluationError(
                 f"output {name!r} is {found}, not {expected}: a kernel has changed the dtype"
             )

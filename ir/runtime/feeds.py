@@ -20,7 +20,7 @@ from ir.core.types import (
     SequenceType,
     TensorType,
     Type,
-    spell_shape,
+    format_shape,
 )
 from ir.runtime.tracer import Tracer, may_hold
 
@@ -90,7 +90,7 @@ class _Checker:
             case TensorType() if self._takes_arrays and feed is not None:
                 array = _as_array(what, type, feed)
                 if array.dtype != type.dtype:
-                    found, expected = dtypes.spell(array.dtype), dtypes.spell(type.dtype)
+                    found, expected = dtypes.onnx_name(array.dtype), dtypes.onnx_name(type.dtype)
                     raise InputError(f"{what} is {found}, but the model takes {expected}")
                 return self._shaped(what, type, read_only(array))
             case TensorType() if hasattr(feed, "shape"):
@@ -105,7 +105,7 @@ class _Checker:
 
     def _shaped(self, what: str, type: TensorType, tensor: Any) -> Any:
         def mismatch() -> str:
-            found, expected = spell_shape(tensor.shape), spell_shape(type.shape)
+            found, expected = format_shape(tensor.shape), format_shape(type.shape)
             return f"{what} has shape {found}, but the model takes {expected}"
 
         if type.shape is None:

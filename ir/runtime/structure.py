@@ -15,7 +15,7 @@ from ir.core.errors import EvaluationError
 from ir.core.graph import Node
 from ir.core.kernels import Kernel
 from ir.core.op import Op
-from ir.core.types import spell_shape
+from ir.core.types import format_shape
 from ir.ops.containers.prefix import Prefix
 from ir.runtime.closure import Closure
 from ir.runtime.control import Control, Subroutine
@@ -163,7 +163,7 @@ class Structure(Control):
         if stack:
             for item in items:
                 if tuple(item.shape) != shape:
-                    shapes = f"{spell_shape(shape)} and {spell_shape(item.shape)}"
+                    shapes = f"{format_shape(shape)} and {format_shape(item.shape)}"
                     raise EvaluationError(f"items of the shapes {shapes} cannot be stacked")
             items = [self.kernels["reshape"](x, (*shape[:axis], 1, *shape[axis:])) for x in items]
         return self.kernels["concat"](*items, axis=axis)

@@ -130,13 +130,13 @@ def spell_type(type: Type) -> str:
     if isinstance(type, TensorType):
         return _spell_tensor(type.dtype)
     if isinstance(type, MapType):
-        return f"map({dtypes.spell(type.key)},{spell_type(type.element)})"
+        return f"map({dtypes.onnx_name(type.key)},{spell_type(type.element)})"
     return f"{'seq' if isinstance(type, SequenceType) else 'optional'}({spell_type(type.element)})"
 
 
 @cache
 def _spell_tensor(dtype: dtypes.DType) -> str:
-    return f"tensor({dtypes.spell(dtype)})"
+    return f"tensor({dtypes.onnx_name(dtype)})"
 
 
 def _plain(spelled: str) -> str:

@@ -137,7 +137,9 @@ def read_scale(node: Node) -> float | None:
 def _softmax_precision(node: Node, query: Value) -> DType:
     dtype = node.dtype("softmax_precision", dtypes.widened(query.dtype))
     if dtype not in FLOATS:
-        raise InvalidModelError(f"softmax_precision is {dtypes.spell(dtype)}, and must be a float")
+        raise InvalidModelError(
+            f"softmax_precision is {dtypes.onnx_name(dtype)}, and must be a float"
+        )
     return dtype
 
 

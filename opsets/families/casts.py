@@ -75,7 +75,7 @@ def cast_like_19(b: Builder, node: Node) -> Value:
 def bit_cast(b: Builder, node: Node) -> Value:
     (x,), dtype = node.inputs, node.dtype("to")
     if dtype != STRING and _bits(x.dtype) != _bits(dtype):
-        source, target = (f"{dtypes.spell(d)} has {_bits(d)} bits" for d in (x.dtype, dtype))
+        source, target = (f"{dtypes.onnx_name(d)} has {_bits(d)} bits" for d in (x.dtype, dtype))
         raise InvalidModelError(f"the widths must be the same, but {source} and {target}")
     return b.bitcast(x, dtype)
 

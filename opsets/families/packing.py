@@ -38,7 +38,7 @@ def pack(b: Builder, node: Node) -> Value:
     (x,) = node.inputs
     group, axis, word = _read_group(node), node.axis(x.rank), node.dtype("output_type")
     if word not in _WORDS:
-        raise InvalidModelError(f"output_type is {dtypes.spell(word)}, not uint8 or uint32")
+        raise InvalidModelError(f"output_type is {dtypes.onnx_name(word)}, not uint8 or uint32")
     count, word_bits = dims.ceil_div(x.shape[axis], group.size), 8 * word.itemsize
     numbers = _from_digits(b, b.move_axis(x, axis, -1), group, count)
     length = dims.ceil_div(count * group.bits, word_bits)

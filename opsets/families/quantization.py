@@ -127,7 +127,9 @@ def quantize_linear_23(b: Builder, node: Node) -> Value:
     # float8e8m0 holds only powers of two, by which float32 divides exactly.
     precision = node.dtype("precision", scale.dtype if scale.dtype in _DIVISIONS else FLOAT32)
     if precision not in _DIVISIONS:
-        raise InvalidModelError(f"a division cannot have the precision {dtypes.spell(precision)}")
+        raise InvalidModelError(
+            f"a division cannot have the precision {dtypes.onnx_name(precision)}"
+        )
     return _quantize_linear(b, node, precision)
 
 
@@ -137,7 +139,7 @@ def _quantize_linear(b: Builder, node: Node, precision: DType) -> Value:
     dtype = node.dtype("output_dtype", UINT8 if zero is None else zero.dtype)
     if zero is not None and zero.dtype != dtype:
         raise InvalidModelError(
-            f"output_dtype is {dtypes.spell(dtype)}, but the zero point is {zero.type}"
+            f"output_dtype is {dtypes.onnx_name(dtype)}, but the zero point is {zero.type}"
         )
     if precision == INT32 and not {x.dtype, scale.dtype, dtype} <= INTEGERS:
         precision = FLOAT32

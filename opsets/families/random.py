@@ -79,7 +79,7 @@ def multinomial(b: Builder, node: Node) -> Value:
     reached = b.le(b.unsqueeze(cumulative, 1), b.unsqueeze(targets, 2))
     dtype = node.dtype("dtype", INT32)
     if dtype not in (INT32, INT64):
-        raise InvalidModelError(f"the samples are int32 or int64, not {dtypes.spell(dtype)}")
+        raise InvalidModelError(f"the samples are int32 or int64, not {dtypes.onnx_name(dtype)}")
     return b.reduce(SUM, b.cast(reached, dtype), [2])
 
 
@@ -146,5 +146,5 @@ def _seed(node: Node) -> int | None:
 def _float_dtype(node: Node, default: DType) -> DType:
     dtype = node.dtype("dtype", default)
     if dtype not in FLOATS:
-        raise InvalidModelError(f"the draws must be floats, but dtype is {dtypes.spell(dtype)}")
+        raise InvalidModelError(f"the draws must be floats, but dtype is {dtypes.onnx_name(dtype)}")
     return dtype

@@ -60,11 +60,13 @@ def test_every_dtype_of_the_schema(operator, version):
     allowed = defs.get_schema(operator, version).inputs[0].types
     for dtype in dtypes.NUMBERS | {dtypes.BOOL}:
         x = X.astype(np.int8).astype(dtype)
-        if f"tensor({dtypes.spell(dtype)})" in allowed:
+        if f"tensor({dtypes.onnx_name(dtype)})" in allowed:
             expected = FORMULAS[operator](x.astype(float), axis=1, keepdims=True).astype(dtype)
             check_reduction(operator, version, x, [1], expected)
         else:
-            with pytest.raises(frontend.InvalidModelError, match=f"is {dtypes.spell(dtype)}, but"):
+            with pytest.raises(
+                frontend.InvalidModelError, match=f"is {dtypes.onnx_name(dtype)}, but"
+            ):
                 run(operator, version, [x])
 
 

@@ -58,7 +58,9 @@ def runtimes_for(
         return
     for value in (*written.inputs.values(), *written.outputs.values()):
         if value.dtype.isbuiltin != 1 or value.dtype.kind == "c":
-            raise UnusableError(f"onnxruntime cannot exchange {dtypes.spell(value.dtype)} tensors")
+            raise UnusableError(
+                f"onnxruntime cannot exchange {dtypes.onnx_name(value.dtype)} tensors"
+            )
     tolerance = _between_runtimes(written) if tolerance is None else tolerance
     process = _Process(path, runs)
     name = f"onnxruntime {process.step('onnxruntime cannot be started')['version']}"

@@ -18,7 +18,7 @@ Json: TypeAlias = Any
 Schema: TypeAlias = dict[str, Any]
 
 DTYPES = {
-    dtypes.spell(dtype): dtype
+    dtypes.onnx_name(dtype): dtype
     for dtype in (*dtypes.NUMBERS, dtypes.BOOL, dtypes.STRING, np.dtype("c8"), np.dtype("c16"))
 }
 _EXACT_IN_A_DOUBLE = 2**53 - 1

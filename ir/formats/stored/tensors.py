@@ -83,4 +83,4 @@ def _as_json(strings: Array) -> Array:
 
 
 def _spell(tensor: Array | Reference) -> str:
-    return f"{dtypes.spell(tensor.dtype)}{list(tensor.shape[:64])}"
+    return f"{dtypes.onnx_name(tensor.dtype)}{list(tensor.shape[:64])}"

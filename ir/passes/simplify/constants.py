@@ -14,7 +14,7 @@ import numpy as np
 from ir import ops
 from ir.building.builder import Builder
 from ir.building.folding import SMALL
-from ir.building.following import MOST_ELEMENTS
+from ir.building.symbolic_values import MOST_ELEMENTS
 from ir.core import dims
 from ir.core.dims import Atom, Size
 from ir.core.dtypes import STRING, Array

@@ -26,7 +26,7 @@ def typed(node: Node, position: int, allowed: Collection[DType]) -> Value:
     """An input that must be there, with one of these dtypes."""
     value = node.input(position)
     if value.tensor.dtype not in allowed:
-        choices = " or ".join(map(dtypes.spell, allowed))
+        choices = " or ".join(map(dtypes.onnx_name, allowed))
         raise InvalidModelError(f"input {position} is {value.type}, and must be {choices}")
     return value
 

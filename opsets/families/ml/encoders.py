@@ -75,7 +75,9 @@ def _default(node: Node, dtype: DType) -> Array:
             dtype
         )
     if tensor.dtype != dtype:
-        raise InvalidModelError(f"'default_tensor' must be {dtypes.spell(dtype)}, like the values")
+        raise InvalidModelError(
+            f"'default_tensor' must be {dtypes.onnx_name(dtype)}, like the values"
+        )
     return require_length(tensor, "default_tensor", 1)
 
 

@@ -91,7 +91,7 @@ def affine(b: Builder, x: Value, weights: Array, bias: ArrayLike) -> Value:
 def positions_in(b: Builder, keys: Array, x: Value) -> Value:
     """The last position of each element among the keys, or -1."""
     if keys.dtype != x.dtype:
-        raise InvalidModelError(f"the keys are {dtypes.spell(keys.dtype)}, not {x.type}")
+        raise InvalidModelError(f"the keys are {dtypes.onnx_name(keys.dtype)}, not {x.type}")
     return b.emit(Lookup(), b.constant(keys), x)
 
 

@@ -19,7 +19,7 @@ def in_floats(b: Builder, x: Value, interpolate: Callable[[Value], Value], round
     if x.dtype in FLOATS:
         return interpolate(x)
     if x.dtype not in INTEGERS and x.dtype != BOOL:
-        raise UnsupportedError(f"{dtypes.spell(x.dtype)} can be sampled only in nearest mode")
+        raise UnsupportedError(f"{dtypes.onnx_name(x.dtype)} can be sampled only in nearest mode")
     y = interpolate(b.cast(x, FLOAT32))
     whole = b.round(y)
     if not rounds:

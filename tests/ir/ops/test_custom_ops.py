@@ -104,3 +104,12 @@ def test_a_primitive_is_batched_by_a_loop_but_cannot_be_exported():
     assert result(ir.set_dim(graph, 0, "N"), BATCH) == [[1, 8], [27, -64]]
     with pytest.raises(ir.TransformError, match=r"node 'own'.*cube"):
         frontend.to_onnx(graph)
+
+
+@pytest.mark.parametrize("rule", ["evaluate_symbolic", "follow"])
+def test_an_op_may_compute_on_formulas(rule):
+    rules = {"infer": lambda self, b, x: x.type, rule: lambda self, x: 2 * x}
+    b = ir.Builder()
+    x = b.input("x", ir.TensorType(np.float32, ["N"]))
+    doubled = b.emit(type("Twice", (ir.Op,), rules)(), b.shape_of(x))
+    assert b.sizes(doubled) == (2 * x.shape[0],)

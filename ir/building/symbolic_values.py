@@ -1,4 +1,4 @@
-"""Following small integer tensors as arrays of formulas."""
+"""Symbolic values: small integer tensors whose elements are formulas."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ _HIGHEST_DEGREE = 64
 _MOST_TERMS = 80  # past this a formula helps neither a reader nor a proof
 
 
-def can_follow(op: Op, operands: Sequence[Value], results: Sequence[Type]) -> bool:
+def can_evaluate(op: Op, operands: Sequence[Value], results: Sequence[Type]) -> bool:
     return (
         len(results) == 1
         and _holds_sizes(results[0])
-        and op.defines("follow")
+        and op.defines("evaluate_symbolic")
         and all(_holds_sizes(operand.type) for operand in operands)
     )
 
@@ -51,10 +51,10 @@ def as_formulas(sizes: Sequence[Size], shape: Sequence[int]) -> Array:
     return np.array(sizes, object).reshape(shape)
 
 
-def follow(op: Op, operands: Sequence[Array], dtype: DType) -> Array | None:
+def evaluate(op: Op, operands: Sequence[Array], dtype: DType) -> Array | None:
     """The formulas of the op's result, if it has useful ones."""
     try:
-        result = op.follow(*operands)
+        result = op.evaluate_symbolic(*operands)
     except (EvaluationError, LookupError, ValueError):
         return None  # the kernel reports it, if the node is ever run
     if result is None:
