@@ -360,7 +360,11 @@ class Le(Comparison):
 class Select(Elementwise):
     """``then`` where the bool ``truth`` is true, else ``otherwise``. All three broadcast."""
 
-    widens, function = False, np.where
+    widens = False
+
+    @staticmethod
+    def function(truth: Array, then: Array, otherwise: Array) -> Array:
+        return np.where(truth, then, otherwise)
 
     def result_dtype(self, *operands: Value) -> DType:
         common_dtype(operands[0], among=[BOOL])

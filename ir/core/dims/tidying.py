@@ -38,7 +38,17 @@ def multiplied_out(size: Size, quotient: Atom) -> Size:
 
 
 def tidied(size: Size, bounds: Bounds) -> Size:
-    return _rejoined(_as_one_quotient(_mirrored(size)), bounds)
+    return _rejoined(_as_one_quotient(_settled(_mirrored(size), bounds)), bounds)
+
+
+def _settled(size: Size, bounds: Bounds) -> Size:
+    """Without the quotients that have only one value, as ``min(n, 1)//2`` has."""
+    for atom, times, rest in lone_functions(size):
+        if atom.kind is Kind.FLOORDIV:
+            low, high = bounds.interval(from_atom(atom))
+            if low == high:
+                return _settled(rest + times * int(low), bounds)
+    return size
 
 
 def _mirrored(size: Size) -> Size:

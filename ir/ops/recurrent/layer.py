@@ -87,6 +87,9 @@ class Recurrent(Composite):
         return Operands(x, w, r, bias, initial, peepholes, rest[0] if rest else None)
 
     def infer(self, b: Emitter, *operands: Value) -> tuple[Type, ...]:
+        least = 4 + self.states + self.has_peepholes
+        if len(operands) not in (least, least + 1):
+            raise TypingError(f"{self.name} does not take {len(operands)} operands")
         x, w, r, bias, initial, peepholes, lengths = self.named(operands)
         dtype = common_dtype(*(v for v in operands if v is not lengths), among=FLOATS)
         require_rank(x, "the input", 3, 3)

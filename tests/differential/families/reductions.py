@@ -29,7 +29,7 @@ def reduce_log_sum(g, operator):
 def _factors(g, operator, ranks):
     """No partial product overflows, in any order."""
     x = g.operand(operator, ranks)
-    if x.magnitude ** max(array.size for array in x.arrays) < 2**15:
+    if x.magnitude < 2 ** (15 / max(1, *(array.size for array in x.arrays))):
         return x
     return g.input(x.dtype, x.shape, among=[*[1] * 12, 0, 2, *[-1] * 6 * (x.dtype.kind != "u")])
 

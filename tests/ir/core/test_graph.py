@@ -4,10 +4,12 @@ import networkx
 import numpy as np
 import pytest
 
+import frontend
 import ir
 from ir.core import dims
 from ir.core.dtypes import FLOAT32, INT64
 from ir.ops.elementwise import Add
+from tests.support import from_text
 
 
 def start(*shape):
@@ -103,3 +105,26 @@ def test_decompose_keeps_what_it_is_told_to():
     assert names(ir.decompose(graph, keep=["mean"])) == names(graph) == ["input", "mean"]
     with pytest.raises(ir.TransformError, match="no op 'maen'"):
         ir.decompose(graph, keep=["maen"])
+
+
+@pytest.mark.parametrize(("name", "count"), [("select", 4), ("select", 2), ("lstm", 5)])
+def test_the_verifier_counts_operands(name, count):
+    model = from_text("""g (bool c, float[1, 1, 1] x, float[1, 4, 1] w) => (y) {
+        h = LSTM<hidden_size = 1>(x, w, w) y = Where(c, h, x) }""")
+    graph = frontend.convert(model)
+    (node,) = (node for node in graph.nodes if node.op.name == name)
+    node.inputs = (*node.inputs, node.inputs[-1])[:count]
+    with pytest.raises(ir.VerificationError, match=f"{name} does not take {count} operands"):
+        ir.verify(graph)
+
+
+def test_a_size_that_the_builder_found_is_found_again():
+    graph = frontend.convert(
+        from_text("""g (float[N, M] x, int64[1] n, float[6, 1] z, int32 at) => (y)
+        <int64[1] one = {1}> {
+            t = Concat<axis = 0>(n, one) size = Abs(t) c = CenterCropPad(x, size)
+            s = SequenceConstruct(c, z) all = SequenceInsert(s, z, at)
+            y = ConcatFromSequence<axis = 0>(all) }""")
+    )
+    ir.verify(graph)
+    assert ir.decompose(graph).outputs["y"].shape[1] == 1
