@@ -13,7 +13,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 OLDEST_OPSET = 7
-CRASH_ON_NOTHING = frozenset(["Einsum", "GRU", "InstanceNormalization", "LSTM", "Scan", "Unique"])
+CRASH_ON_NOTHING = frozenset(
+    ["Einsum", "GRU", "InstanceNormalization", "LSTM", "RoiAlign", "Scan", "Unique"]
+)
 """An empty operand of these can end the process, so it counts as refused."""
 
 _OPTIONS = onnxruntime.SessionOptions()

@@ -24,7 +24,7 @@ def gate(b, x, root=2**0.5):
     return b.add(b.erf(b.div(x, root)), 1)
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_factors_match_in_any_order_and_within_rounding(order, dtype):
     def gelu(b, x):
