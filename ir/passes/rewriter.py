@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 from ir.building.builder import Builder
 from ir.building.stand_ins import builder_for
 from ir.core import dims
+from ir.core.collector import rare_collections
 from ir.core.control_flow import ControlFlow
 from ir.core.emitter import Emitter
 from ir.core.errors import TransformError, TypingError
@@ -57,6 +58,7 @@ class Rewriter:
     checked: bool = False
     _outer: Counterparts | None = None
 
+    @rare_collections()
     def apply(
         self, graph: Graph, input_types: Mapping[str, Type] | None = None, b: Builder | None = None
     ) -> Graph:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ir.building.stand_ins import StandInBuilder
 from ir.core import kernels
+from ir.core.collector import rare_collections
 from ir.core.dtypes import INT64, DType
 from ir.core.errors import EvaluationError
 from ir.core.graph import Graph, Node, Origin
@@ -130,6 +131,7 @@ def _plan(graph: Graph, rewrites: _Rewrites) -> Plan | Staged:
     return plans[rewrites]
 
 
+@rare_collections()
 def _new_plan(graph: Graph, rewrites: _Rewrites) -> Plan | Staged:
     if rewrites is _Rewrites.ALL and _quantizes_dynamically(graph):
         rewrites = _Rewrites.EXACT
