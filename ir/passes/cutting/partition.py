@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+from ir.core.collector import rare_collections
 from ir.core.graph import Graph, Node, Value
 from ir.ops import Constant, Input, Sizes
 from ir.ops.structural import STRUCTURAL
@@ -22,6 +23,7 @@ class Part(NamedTuple):
     """Whether it is the target's, in which case the graph is legal for the target."""
 
 
+@rare_collections()
 def partition(graph: Graph, target: Target) -> list[Part]:
     """The fewest parts, in run order, that give the target every op that it can run.
 
