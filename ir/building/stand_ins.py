@@ -35,7 +35,8 @@ class StandInBuilder(Builder):
             if parent
             else {old: new for old, new in (stand_ins or {}).items() if old != new}
         )
-        self._symbols.wrapping.index_dtype = self.stand_ins.get(INT64, INT64)
+        self._index_dtype = self.stand_ins.get(INT64, INT64)
+        self._symbols.wrapping.index_dtype = self._index_dtype
 
     def input(self, name: str, type: Type, default: Array | None = None) -> Value:
         default = None if default is None else self._array(default)
@@ -59,12 +60,12 @@ class StandInBuilder(Builder):
         self, outputs: Mapping[str, Value], metadata: Mapping[str, Any] | None = None
     ) -> Graph:
         graph = super().finish(outputs, metadata)
-        graph.index_dtype = self.stand_ins.get(INT64, INT64)
+        graph.index_dtype = self._index_dtype
         return graph
 
     def close(self, results: Sequence[Value]) -> Closure:
         closure = super().close(results)
-        closure.graph.index_dtype = self.stand_ins.get(INT64, INT64)
+        closure.graph.index_dtype = self._index_dtype
         return closure
 
     def _infer(self, op: Op, operands: Sequence[Value]) -> Sequence[Type]:

@@ -163,8 +163,7 @@ def lower_with(
         results = [b.cast(value, type.dtype) for value, type in zip(results, types, strict=True)]
     if not op.is_built_in():  # in a branch that can never run, their shapes need not agree
         sizes = (size for value in operands for size in value.type.shape or ())
-        known = frozenset[dims.Atom]().union(*map(dims.variables_of, sizes))
-        require_types(b, types, results, known, place, source)
+        require_types(b, types, results, dims.variables_in(sizes), place, source)
     return tuple(results)
 
 

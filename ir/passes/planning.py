@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import ir.ops as ops
+from ir.building.symbolic_values import stated_formulas
 from ir.core import dims
 from ir.core.dims import Atom, Kind, Size
 from ir.core.dims.polynomial import from_atom, terms_of
@@ -76,7 +77,7 @@ def _new_symbols(graph: Graph) -> Iterator[tuple[Node, list[tuple[Atom, int, int
     """Each node that gives symbols their meaning, and the result and the axis of each."""
     seen: set[Atom] = set()
     for value in graph.inputs.values():
-        seen.update(*map(dims.variables_of, value.type.shape or ()))
+        seen |= dims.variables_in(value.type.shape or ())
     for node in graph.nodes:
         found = []
         for position, value in enumerate(node.outputs):
@@ -98,18 +99,14 @@ def _bounds(graph: Graph, outer: Mapping[Atom, Size | None]) -> dict[Atom, Size 
     for node, symbols in _new_symbols(graph):
         for subgraph in node.op.subgraphs:
             if not isinstance(node.op, ops.If):  # a loop's state may grow on each trip
-                given = {v for x in node.inputs for v in _variables(x.type.shape or ())}
-                own = (_variables(x.type.shape or ()) for x in subgraph.inputs.values())
+                given = {v for x in node.inputs for v in dims.variables_in(x.type.shape or ())}
+                own = (dims.variables_in(x.type.shape or ()) for x in subgraph.inputs.values())
                 bounds |= dict.fromkeys(set[Atom]().union(*own) - given)
             bounds = _bounds(subgraph, bounds)
         for atom, position, axis in symbols:
             limit = _limit(node, position, axis)
             bounds[atom] = None if limit is None else highest(limit, bounds)
     return bounds
-
-
-def _variables(sizes: Iterable[Size]) -> Set[Atom]:
-    return frozenset[Atom]().union(*map(dims.variables_of, sizes))
 
 
 def _limit(node: Node, position: int, axis: int) -> Size | None:
@@ -136,10 +133,8 @@ def _limit(node: Node, position: int, axis: int) -> Size | None:
 
 def _stated(value: Value) -> Sequence[Size]:
     """An integer tensor's formulas, with ``VARYING`` for those that it lacks."""
-    if value.constant is not None:
-        return value.constant.ravel().tolist()
-    op = value.producer.op
-    return op.formulas if isinstance(op, ops.Sizes) else [VARYING] * (value.tensor.static_size or 1)
+    formulas = stated_formulas(value)
+    return [VARYING] * (value.tensor.static_size or 1) if formulas is None else [*formulas.ravel()]
 
 
 def highest(size: Size, bounds: Mapping[Atom, Size | None]) -> Size | None:

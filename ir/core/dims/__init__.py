@@ -34,6 +34,7 @@ from ir.core.dims.polynomial import (
     symbol,
     term_count,
     total,
+    variables_in,
     variables_of,
 )
 from ir.core.dims.spelling import spell
@@ -75,6 +76,7 @@ __all__ = [
     "term_count",
     "total",
     "trunc_div",
+    "variables_in",
     "variables_of",
     "where",
 ]

@@ -72,7 +72,7 @@ class Atom:
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "key", _key_of(self))
         object.__setattr__(self, "inner_terms", sum(map(term_count, self.args)))
-        object.__setattr__(self, "_inner", frozenset[Atom]().union(*map(variables_of, self.args)))
+        object.__setattr__(self, "_inner", variables_in(self.args))
 
     @property
     def variables(self) -> frozenset[Atom]:
@@ -264,6 +264,10 @@ def as_atom(size: Size) -> Atom | None:
 def atoms_of(size: Size) -> Iterator[Atom]:
     """The outermost atoms, with repeats."""
     return (atom for monomial, _ in terms_of(size) for atom in monomial)
+
+
+def variables_in(sizes: Iterable[Size]) -> frozenset[Atom]:
+    return frozenset[Atom]().union(*map(variables_of, sizes))
 
 
 def variables_of(size: Size) -> frozenset[Atom]:

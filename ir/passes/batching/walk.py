@@ -174,7 +174,7 @@ class Walk:
         """The node that first gave a size of this value that differs between samples."""
 
         def own_symbols(x: Value) -> set[Atom]:
-            return set[Atom]().union(*map(dims.variables_of, x.type.shape or ())) - self._common
+            return set(dims.variables_in(x.type.shape or ())) - self._common
 
         return next((x for x in made if own_symbols(x) & own_symbols(value)), value).producer
 
