@@ -9,13 +9,14 @@ from typing import Any
 import jax.numpy as jnp
 
 import ir
-from frontend.backends.jax.kernels import elementwise, layers, moving, reductions
+from frontend.backends.jax.kernels import convolution, elementwise, layers, moving, reductions
 
 KERNELS: dict[str, Callable[..., Any]] = {
     **elementwise.KERNELS,
     **moving.KERNELS,
     **reductions.KERNELS,
     **layers.KERNELS,
+    **convolution.KERNELS,
 }
 
 _ONLY_FLOATS = {"pow", "conv", "top_k"}

@@ -1,4 +1,4 @@
-"""Products, convolutions, norms and attention."""
+"""Products, norms and attention."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from frontend.backends.jax.kernels.convolution import per_channel
 from frontend.backends.jax.kernels.elementwise import is_float
 
 
@@ -27,48 +28,6 @@ def _einsum(*operands: Any, terms: Sequence[str], result: str) -> Any:
     return y.astype(first.dtype)
 
 
-def _per_channel(vector: Any, x: Any) -> Any:
-    return jnp.expand_dims(vector, range(1, x.ndim - 1))
-
-
-def _conv(
-    x: Any,
-    w: Any,
-    bias: Any,
-    strides: Sequence[int],
-    dilations: Sequence[int],
-    before: Sequence[int],
-    after: Sequence[int],
-    groups: int,
-    spread: Sequence[int] | None = None,
-) -> Any:
-    padding = list(zip(before, after, strict=True))
-    y = lax.conv_general_dilated(x, w, strides, padding, spread, dilations, None, groups)
-    return y + _per_channel(bias, x)
-
-
-def _conv_transpose(
-    x: Any,
-    w: Any,
-    bias: Any,
-    strides: Sequence[int],
-    dilations: Sequence[int],
-    before: Sequence[int],
-    after: Sequence[int],
-    groups: int,
-) -> Any:
-    """A convolution of the spread-out input with the mirrored filters."""
-    (channels, each, *sizes), spatial = w.shape, range(2, w.ndim)
-    w = jnp.reshape(w, (groups, channels // groups, each, *sizes)).swapaxes(1, 2)
-    w = jnp.flip(w.reshape(groups * each, channels // groups, *sizes), spatial)
-    reach = [(size - 1) * dilation for size, dilation in zip(sizes, dilations, strict=True)]
-    low, high = ([r - cut for r, cut in zip(reach, c, strict=True)] for c in (before, after))
-    # An axis with no elements has one gap fewer than none, which XLA takes for none.
-    axes = zip(high, x.shape[2:], strides, strict=True)
-    high = [edge + (1 - stride) * (count == 0) for edge, count, stride in axes]
-    return _conv(x, w, bias, [1] * len(sizes), dilations, low, high, groups, strides)
-
-
 def _rms_norm(x: Any, scale: Any, axis: int, epsilon: float) -> Any:
     square = jnp.mean(x * x, range(axis, x.ndim), keepdims=True)
     return x * lax.rsqrt(square + epsilon) * scale
@@ -80,7 +39,7 @@ def _normalize(x: Any, scale: Any, bias: Any, axis: int, epsilon: float) -> Any:
 
 
 def _batch_norm(x: Any, *vectors: Any, epsilon: float) -> Any:
-    scale, bias, mean, variance = (_per_channel(vector, x) for vector in vectors)
+    scale, bias, mean, variance = (per_channel(vector, x) for vector in vectors)
     return (x - mean) * (scale * lax.rsqrt(variance + epsilon)) + bias
 
 
@@ -107,8 +66,6 @@ def _attention(
 KERNELS: dict[str, Callable[..., Any]] = {
     "matmul": _matmul,
     "einsum": _einsum,
-    "conv": _conv,
-    "conv_transpose": _conv_transpose,
     "rms_norm": _rms_norm,
     "normalize": _normalize,
     "batch_norm": _batch_norm,

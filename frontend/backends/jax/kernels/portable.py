@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -29,6 +30,7 @@ _RESHAPING = ("attention", "einsum")
 def kernels(has_open_sizes: bool) -> dict[str, Callable[..., Any]]:
     lacked = _OTHER_DIALECTS + _IMPRECISE + (_RESHAPING if has_open_sizes else ())
     table = {name: kernel for name, kernel in USUAL.items() if name not in lacked}
+    table["conv"] = partial(USUAL["conv"], may_unfold=False)  # that suits XLA on a CPU alone
     return table | _ON_OPEN_SIZES if has_open_sizes else table
 
 
