@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 import ir
 from frontend.backends.torch import roles
 from frontend.backends.torch.kernels import TARGET, kernels_for
+from frontend.backends.torch.raising import raised
 from frontend.backends.torch.tensors import FLOATS, HELD_AS, Array, Placement, Tensor, to_numpy
 from frontend.backends.torch.tracer import TorchTracer
 
@@ -28,8 +29,7 @@ class Program:
         self.optional = [name for name in graph.inputs if name not in self.required]
         # A pattern must see its 0.5 as a constant, but not take a weight of ones for no weight.
         exposed = ir.expose_weights(roles.with_weights_marked(graph), scalars=False)
-        raised = ir.recognize(exposed, TARGET)
-        self._graph = graph = ir.expose_weights(raised)
+        self._graph = graph = ir.expose_weights(raised(exposed, TARGET))
         _require_tensors(graph)
         self._executors: dict[Placement, ir.Executor] = {}
         executor = self._executor(Placement(torch.device("cpu")))

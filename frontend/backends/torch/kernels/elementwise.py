@@ -27,10 +27,8 @@ def _rem(x: Tensor, y: Tensor) -> Tensor:
     return (bits(x) - bits(_div(x, y)) * bits(y)).view(x.dtype)
 
 
-def _gelu(x: Tensor, approximate: bool) -> Tensor:
-    if approximate:
-        return functional.gelu(x, approximate="tanh")
-    tail = torch.erfc(x * -math.sqrt(0.5))  # PyTorch's own gelu has only two digits at -4
+def _tail_gelu(x: Tensor) -> Tensor:
+    tail = torch.erfc(x * -math.sqrt(0.5))
     return torch.addcmul(x.new_zeros(()), x, tail, value=0.5)
 
 
@@ -87,7 +85,8 @@ ON_FLOATS: dict[str, Kernel] = {
     "relu": torch.relu,
     "leaky_relu": lambda x, alpha: functional.leaky_relu(x, alpha),
     "elu": functional.elu,
-    "gelu": _gelu,
+    "gelu": lambda x, approximate: functional.gelu(x, approximate=("none", "tanh")[approximate]),
+    "torch_tail_gelu": _tail_gelu,
     "sigmoid": torch.sigmoid,
     "swish": _swish,
     "hard_swish": functional.hardswish,

@@ -10,28 +10,9 @@ from torch.nn import functional
 from frontend.backends.torch.kernels.unsigned import Kernel, wrapping
 from frontend.backends.torch.tensors import Tensor
 
-_LEAST_FOR_ONEDNN = 1 << 22
-"""With fewer multiplications, setting oneDNN up costs more than it saves."""
 
-
-def _matmul(x: Tensor, y: Tensor) -> Tensor:
-    """``torch.matmul`` calls MKL, which on AMD's processors has half the speed of oneDNN."""
-    if y.ndim == 2 and _suits_onednn(x, y) and x.numel() * y.shape[1] >= _LEAST_FOR_ONEDNN:
-        return torch.ops.mkldnn._linear_pointwise(x, y.T, None, "none", [], "")
-    return x @ y
-
-
-def _suits_onednn(*factors: Tensor) -> bool:
-    """Its product has no gradient, and would tie a trace to the CPU."""
-    if torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.jit.is_tracing():
-        return False
-    if torch._C._are_functorch_transforms_active() or torch.compiler.is_compiling():
-        return False
-    plain = (torch.Tensor, torch.nn.Parameter)
-    are_plain = all(type(x) in plain and x.is_cpu and x.dtype == torch.float32 for x in factors)
-    is_dense = factors[1].is_contiguous() or factors[1].T.is_contiguous()
-    has_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
-    return bool(are_plain and is_dense and has_onednn)
+def _linear(x: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+    return functional.linear(x, matrix.T, bias)
 
 
 def _integer_matmul(x: Tensor, y: Tensor, x_zero: Tensor, y_zero: Tensor) -> Tensor:
@@ -84,9 +65,10 @@ def _attention(
     )
 
 
-KERNELS: dict[str, Kernel] = {"matmul": wrapping(_matmul), "integer_matmul": _integer_matmul}
+KERNELS: dict[str, Kernel] = {"matmul": wrapping(torch.matmul), "integer_matmul": _integer_matmul}
 
 ON_FLOATS: dict[str, Kernel] = {
+    "torch_linear": _linear,
     "einsum": _einsum,
     "det": torch.linalg.det,
     "normalize": _normalize,

@@ -67,7 +67,20 @@ CASES = {
         *(normal(1, 1, 2, 8), normal(1, 1, 0, 8), normal(1, 1, 0, 8)),
     ),
     "norm of nothing": (ir.Builder.normalize, normal(2, 0)),
-    "product for oneDNN": (ir.Builder.matmul, np.abs(normal(2, 64, 128)), np.abs(normal(128, 256))),
+    **{
+        f"product of {x} and {w} plus {bias}": (
+            lambda b, x, w, bias: b.add(bias, b.matmul(x, w)),
+            *(np.abs(normal(*shape)) for shape in (x, w, bias)),
+        )
+        for x, w, bias in [
+            ((2, 3, 4), (4, 5), (5,)),
+            ((0, 4), (4, 5), (5,)),
+            ((2, 0), (0, 5), (5,)),
+            ((3, 4), (2, 4, 5), (5,)),
+            ((3, 4), (4, 1), (5,)),
+            ((3, 4), (4, 3), (3, 1)),
+        ]
+    },
     "power of uint32": (ir.Builder.pow, np.uint32([3, 2**32 - 1]), np.uint32([21, 3])),
     "power of int32": (ir.Builder.pow, np.int32([2, -1, 1, 0]), np.int32([-1, -3, -2, 0])),
     "least over -1": (ir.Builder.div, np.int32([-(2**31), 7]), np.int32([-1, -2])),
@@ -112,3 +125,17 @@ def test_gradients_match_finite_differences(body):
     model = from_text(f"g (float[2, 2] x) => (y) {{ {body} }}", opset=21)
     x = torch.tensor([[3.0, -1], [0.5, 0.5]], dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(frontend.to_torch(frontend.convert(model)).double(), x)
+
+
+def test_a_spelled_out_layer_becomes_pytorchs_own():
+    text = """g (float[1, 2] x) => (y)
+        <float[2, 2] w = {1, 2, 3, 4}, float[2] c = {2, 1},
+         float root = {1.4142135}, float one = {1}, float half = {0.5}> {
+            p = MatMul(x, w)  z = Add(p, c)
+            s = Div(z, root)  e = Erf(s)  gate = Add(e, one)  m = Mul(z, gate)  y = Mul(m, half)
+        }"""
+    module, x = frontend.to_torch(frontend.convert(from_text(text, 21))), torch.tensor([[1.0, -1]])
+    np.testing.assert_allclose(module(x).detach(), [[0, -0.158655]], atol=1e-6)
+    called = {str(node.target) for node in torch.export.export(module, (x,)).graph.nodes}
+    assert {"aten.linear.default", "aten.gelu.default"} <= called
+    assert set(module.state_dict()) == {"w", "c"}
