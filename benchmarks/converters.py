@@ -9,14 +9,19 @@ import argparse
 import pkgutil
 from functools import partial
 
+from onnx.backend import base
+
 import frontend
 from frontend.conformance import Suite
 from frontend.conformance.workers import Pool
 
 BACKENDS = {
+    "jax": "frontend.backends.jax.backend:Backend",
+    "torch": "frontend.backends.torch.backend:Backend",
     "stablehlo": "benchmarks.iree_backends:Ours",
     "iree-import-onnx": "benchmarks.iree_backends:Importer",
     "jaxonnxruntime": "benchmarks.converters:jaxonnxruntime",
+    "onnx2torch": "benchmarks.converters:onnx2torch",
 }
 SECONDS_FOR_A_TEST = 120
 
@@ -28,6 +33,33 @@ def jaxonnxruntime():
     jax.config.update("jax_enable_x64", True)
     config_class.config.update("jaxort_only_allow_initializers_as_static_args", False)
     return backend.Backend
+
+
+def onnx2torch():
+    import torch
+    from onnx2torch import convert
+    from torch.utils._pytree import tree_map
+
+    class Prepared(base.BackendRep):
+        def __init__(self, model):
+            self._module = convert(model).eval()
+
+        @torch.no_grad()
+        def run(self, inputs, **_):
+            results = self._module(*tree_map(torch.tensor, list(inputs)))
+            several = results if isinstance(results, list | tuple) else [results]
+            return tree_map(lambda x: x.detach().numpy(), list(several))
+
+    class Backend(base.Backend):
+        @classmethod
+        def prepare(cls, model, device="CPU", **_):
+            return Prepared(model)
+
+        @classmethod
+        def supports_device(cls, device):
+            return device == "CPU"
+
+    return Backend
 
 
 def suite_on(name):

@@ -2,8 +2,7 @@
 
 Usage: python -m benchmarks.exporting FOLDER [--opset N]... [--only GLOB] [--fusions] [--speed]
 
-A model is ``NAME.onnx`` beside ``NAME.npz``, with inputs ``in_*`` and outputs ``out_*``, or else
-``NAME/model.onnx`` beside ``inputs.npz`` and ``outputs.npz``. onnxruntime's tools need sympy.
+``benchmarks.cases`` says what the folder holds. onnxruntime's tools need sympy.
 """
 
 from __future__ import annotations
@@ -15,42 +14,20 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import numpy as np
 import onnx
 import onnxruntime
 
 import frontend
 import ir
+from benchmarks.cases import Case, cases
 from frontend.comparison.measuring import measure
 
 TOLERANCE = 1e-3
 LARGEST_GROWTH = 1.05
 RUNS = 15
 FAULTS = ("wrong", "5% larger", "unread by symbolic_shape_infer", "fewer fusions")
-
-
-class Case(NamedTuple):
-    name: str
-    path: Path
-    feeds: dict[str, Any]
-    expected: dict[str, Any]
-
-
-def cases(folder: Path, pattern: str) -> Iterator[Case]:
-    for path in sorted(folder.glob(f"{pattern}.onnx")):
-        arrays = dict(np.load(path.with_suffix(".npz")))
-        feeds, expected = (
-            {key.removeprefix(side): x for key, x in arrays.items() if key.startswith(side)}
-            for side in ("in_", "out_")
-        )
-        yield Case(path.stem, path, feeds, expected)
-    for path in sorted(folder.glob(f"{pattern}/model.onnx")):
-        feeds, expected = (dict(np.load(path.with_name(f"{s}.npz"))) for s in ("inputs", "outputs"))
-        yield Case(path.parent.name, path, feeds, expected)
 
 
 def session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,28 @@ NAMES = ("minilm", "resnet50_static")
 _TOLERANCE = 1e-3
 
 
-def compare(path: Path, feeds: Feeds) -> tuple[int, float, float]:
+def _with_relus_held(graph: Any, feeds: Feeds) -> Any:
+    """Each ReLU stays on the side of its kink that the interpreter finds for these feeds.
+
+    Of ResNet's ten million, a few lie within rounding of it. There both slopes are right, and each
+    framework picks its own.
+    """
+    import ir
+
+    is_open = {}
+
+    def note(value: ir.Value, result: Any) -> None:
+        if isinstance(value.producer.op, ir.ops.Relu):
+            is_open[value.producer] = result > 0
+
+    def hold(b: ir.Builder, node: ir.Node, operands: Sequence[ir.Value]) -> ir.Value | None:
+        return b.select(b.constant(is_open[node]), operands[0], 0) if node in is_open else None
+
+    ir.run(graph, feeds, observe=note)
+    return ir.rewrite(graph, hold)
+
+
+def compare(path: Path, feeds: Feeds, holds_relus: bool) -> tuple[int, float, float]:
     """The count of weights, and the relative L2 distance of all gradients and of the worst one.
 
     The loss is a random weighting of the output. Some gradients are 0 but for rounding, as that of
@@ -27,6 +49,7 @@ def compare(path: Path, feeds: Feeds) -> tuple[int, float, float]:
     import frontend
 
     graph = frontend.convert(path)
+    graph = _with_relus_held(graph, feeds) if holds_relus else graph
     module, (output,) = frontend.to_torch(graph), graph.outputs
     y = module(*(torch.from_numpy(feeds[name]) for name in graph.inputs))
     weighting = np.random.default_rng(0).standard_normal(tuple(y.shape), np.float32)
@@ -45,10 +68,15 @@ def compare(path: Path, feeds: Feeds) -> tuple[int, float, float]:
 
 def report(paths: Mapping[str, Path]) -> list[str]:
     """Print the table, and name the models whose gradients differ."""
-    heading("Model", "Weights", "Distance of all gradients", "Of the worst weight's")
+    heading(
+        "Model", "Weights", "All gradients", "The worst weight's", "ReLUs held: all", "The worst"
+    )
     wrong = []
     for name in filter(paths.__contains__, NAMES):
-        count, overall, worst = in_new_process(compare, paths[name], MODELS[name].feeds())
-        row(name, str(count), f"{overall:.0e}", f"{worst:.0e}")
-        wrong += [] if worst <= _TOLERANCE else [name]
+        (count, *free), (_, *held) = (
+            in_new_process(compare, paths[name], MODELS[name].feeds(), holds)
+            for holds in (False, True)
+        )
+        row(name, str(count), *(f"{distance:.0e}" for distance in (*free, *held)))
+        wrong += [] if held[1] <= _TOLERANCE else [name]
     return wrong
