@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from frontend.loading import Model, OpenModel, open_model
-from frontend.target import UNSUPPORTED, DtypePolicy, for_default_target, with_declared_dtypes
+from frontend.target import (
+    UNSUPPORTED,
+    DtypePolicy,
+    for_default_target,
+    lacked_dtypes,
+    with_declared_dtypes,
+)
 from ir import Graph
 from ir.core.collector import rare_collections
 from ir.formats.signature import is_stored
@@ -59,6 +65,6 @@ def convert(
             if unsupported_dtypes != "reject":
                 raise
             raise with_declared_dtypes(error, proto) from error.__cause__
-        if unsupported_dtypes == "keep":
+        if unsupported_dtypes == "keep" or not lacked_dtypes(graph):
             return graph
         return for_default_target(fold_away(graph, UNSUPPORTED), unsupported_dtypes)

@@ -21,10 +21,14 @@ _USES_SHOWN = 3
 _DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
 
 
+def lacked_dtypes(graph: Graph) -> list[dtypes.DType]:
+    present = {value.type.dtype for node in graph.walk() for value in node.outputs}
+    return [dtype for dtype in UNSUPPORTED if dtype in present]
+
+
 def for_default_target(graph: Graph, policy: DtypePolicy) -> Graph:
     """The graph without those dtypes, or an error that says where they are used."""
-    present = {value.type.dtype for node in graph.walk() for value in node.outputs}
-    uses = {dtype: list(_uses(graph, dtype)) for dtype in UNSUPPORTED if dtype in present}
+    uses = {dtype: list(_uses(graph, dtype)) for dtype in lacked_dtypes(graph)}
     found = " and ".join(dtypes.onnx_name(dtype) for dtype in uses if uses[dtype])
     if not found:
         return graph

@@ -46,6 +46,7 @@ class Builder(OpMethods):
         self._input_symbols: set[Atom] = set()
         self._constraints: list[Constraint] = []
         self._emitted: dict[Hashable, tuple[Value, ...]] = {}
+        self._inferred: dict[Hashable, Sequence[Type]] = {}
         self._of_formulas: dict[Hashable, tuple[Value, int]] = {}
         self._withheld: dict[Value, Folded] = parent._withheld if parent else {}
         self._allowance: Allowance = parent._allowance if parent else Allowance()
@@ -123,14 +124,26 @@ class Builder(OpMethods):
         return sizes
 
     def _infer(self, op: Op, operands: Sequence[Value]) -> Sequence[Type]:
-        return as_tuple(op.infer(self, *operands))
+        if not hasattr(op.infer, "is_from_types"):
+            return as_tuple(op.infer(self, *operands))
+        seen: list[Type | Value] = [x.type for x in operands]
+        for position in op.size_operands:
+            seen[position] = operands[position]
+        key = op, self._symbols.facts.revision, *seen
+        if (types := self._inferred.get(key)) is None:
+            types = as_tuple(op.infer(self, *operands))
+            if all(x.type.shape is not None for x in operands):  # equal types may differ in cases
+                self._inferred[key] = types
+        return types
 
     def _cheapest(self, op: Op, operands: tuple[Value, ...]) -> tuple[Value, ...]:
         types = self._infer(op, operands)
         if (simpler := op.simplify(self, *operands)) is not None:
             return as_tuple(simpler)
-        if not all(map(self._may_be_known, operands)):
-            return self._append(op, operands, types)
+        for operand in operands:  # most come from the feeds, and not from constants and sizes alone
+            is_source = isinstance(operand.producer.op, _KNOWN_OR_CAPTURED)
+            if not is_source and operand not in self._allowance.unfolded:
+                return self._append(op, operands, types)
         folded = fold(op, operands, types, self._withheld, self._allowance)
         if folded is not None and all(result.may_be_stored for result in folded):
             constants = as_constants(op, operands, folded)
@@ -149,11 +162,6 @@ class Builder(OpMethods):
         if folded:
             self._withheld.update(zip(results, folded, strict=True))
         return results
-
-    def _may_be_known(self, value: Value) -> bool:
-        """Whether it comes from constants and sizes alone. Most values come from the feeds."""
-        op = value.producer.op
-        return isinstance(op, _KNOWN_OR_CAPTURED) or value in self._allowance.unfolded
 
     def require(self, condition: Condition | Ordering | bool, reason: str = "") -> None:
         """A comparison of sizes will do, as in ``b.require(x.shape[0] == 8)``."""
@@ -262,9 +270,16 @@ class Builder(OpMethods):
     def _append(
         self, op: Op, operands: Sequence[Value], types: Sequence[Type]
     ) -> tuple[Value, ...]:
-        results = self._add(Node(op, map(self._local, operands), types, self.origin))
-        self._symbols.settle(results, self.origin.label if self.origin else op.name)
-        return results
+        for operand in operands:
+            if operand.producer not in self._nodes:
+                operands = tuple(map(self._local, operands))
+                break
+        node = Node(op, operands, types, self.origin)
+        for type in types:
+            if not self._symbols.is_settled(type):
+                self._symbols.settle(node.outputs, self.origin.label if self.origin else op.name)
+                break
+        return self._add(node)
 
     def _add(self, node: Node) -> tuple[Value, ...]:
         self._nodes[node] = None

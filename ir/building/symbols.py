@@ -17,7 +17,7 @@ from ir.core.dtypes import Array, DType
 from ir.core.errors import OversizedError, TypingError, UnknownRankError
 from ir.core.graph import FITS_INT32, Value
 from ir.core.op import Op
-from ir.core.types import VARYING, Shape, TensorType, map_sizes
+from ir.core.types import VARYING, TensorType, Type, map_sizes
 from ir.ops.convert import Cast
 from ir.ops.sizes import Sizes, Source
 
@@ -37,8 +37,7 @@ class Symbols:
         self._formulas: ChainMap[Value, Array] = ChainMap()
         self._stand_ins: ChainMap[Size, Dim] = ChainMap()
         self._visible_sizes: set[Size] = set()
-        self._settled_shapes: set[Shape | None] = set()
-        self._settled_at = self.facts.revision
+        self._settled_at: dict[Type, int] = {}
         self._names: Counter[str] = Counter()
         self._outer: dict[Value, Value] = {}
         self._root: Symbols = parent._root if parent else self
@@ -68,8 +67,6 @@ class Symbols:
             if not isinstance(type, TensorType) or type.cases:
                 value.type = map_sizes(type, self._visible)
                 continue
-            if type.shape in self._settled_shapes and self._settled_at == self.facts.revision:
-                continue
             require_few_axes(len(type.shape or ()))
             if math.prod(n for n in type.shape or () if isinstance(n, int) and n) >= 2**63:
                 raise OversizedError("its result has more elements than int64 can count")
@@ -77,10 +74,12 @@ class Symbols:
                 axes = enumerate(value.shape)
                 shape = [self._settled(size, value, axis, label, named) for axis, size in axes]
                 value.type = evolve(type, shape=shape)
-            elif self._settled_at == self.facts.revision:
-                self._settled_shapes.add(type.shape)
-            else:
-                self._settled_shapes, self._settled_at = {type.shape}, self.facts.revision
+            elif type.shape is not None:
+                self._settled_at[type] = self.facts.revision
+
+    def is_settled(self, type: Type) -> bool:
+        """Whether ``settle`` has seen the type, and would again leave it as it is."""
+        return self._settled_at.get(type) == self.facts.revision
 
     def _is_settled(self, size: Size) -> bool:
         return isinstance(size, int) or (

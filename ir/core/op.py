@@ -180,6 +180,12 @@ def exact(fallback: F) -> F:
     return fallback
 
 
+def from_types(infer: F) -> F:
+    """Marks a type rule that reads only types and size operands, so that its answers are kept."""
+    infer.is_from_types = True  # type: ignore[attr-defined]
+    return infer
+
+
 def read_only(array: Array) -> Array:
     """A view that cannot be written to."""
     view = np.asarray(array).view()

@@ -46,7 +46,7 @@ class RankCase:
         return RankCase(change(self.truth), tuple(map(change, self.shape)))
 
 
-@frozen
+@frozen(cache_hash=True)
 class TensorType:
     """A dense tensor. ``shape`` is None if even the rank is unknown.
 

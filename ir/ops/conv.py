@@ -14,7 +14,7 @@ from ir.core.dtypes import FLOATS, NUMBERS, Array
 from ir.core.emitter import Emitter
 from ir.core.errors import TypingError
 from ir.core.graph import Value
-from ir.core.op import Composite
+from ir.core.op import Composite, from_types
 from ir.core.types import Shape, TensorType, Type
 from ir.ops.fallbacks import windows
 from ir.ops.matmul import exactly
@@ -47,6 +47,7 @@ class Conv(Grouped):
     Integers are exact, and wrap as their dtype does.
     """
 
+    @from_types
     def infer(self, b: Emitter, x: Value, w: Value, bias: Value) -> Type:
         shape = self.result_shape(b, x, w)
         require_shape(b, bias.shape, w.shape[:1], "the bias")

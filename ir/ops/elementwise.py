@@ -14,7 +14,7 @@ from ir.core.dtypes import BOOL, FLOATS, INTEGERS, NUMBERS, Array, DType
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError
 from ir.core.graph import Value
-from ir.core.op import Op
+from ir.core.op import Op, from_types
 from ir.core.types import TensorType, Type
 from ir.ops.batching import batch_elementwise
 from ir.ops.fallbacks import arithmetic, bits, functions
@@ -36,6 +36,7 @@ class Elementwise(Op):
     def result_dtype(self, *operands: Value) -> DType:
         return common_dtype(*operands, among=self.accepts)
 
+    @from_types
     def infer(self, b: Emitter, *operands: Any, **_: Any) -> Type:
         shape = broadcast_shapes(b, *[operand.tensor.shape for operand in operands])
         dtype = self.result_dtype(*operands)

@@ -14,7 +14,7 @@ from ir.core.dtypes import BOOL, Array
 from ir.core.emitter import Emitter
 from ir.core.errors import EvaluationError, TypingError
 from ir.core.graph import Value
-from ir.core.op import Op
+from ir.core.op import Op, from_types
 from ir.core.types import Shape, TensorType, Type, format_shape
 from ir.ops.batching import (
     Batched,
@@ -57,6 +57,7 @@ class Reshape(_Rearrangement):
 
     size_operands = (1,)
 
+    @from_types
     def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
         source, target = x.tensor.shape, _target_shape(b, sizes)
         if source is not None and target is not None and not any(map(dims.reads_data, target)):
@@ -93,6 +94,7 @@ class Transpose(_Rearrangement):
 
     order: tuple[int, ...]
 
+    @from_types
     def infer(self, b: Emitter, x: Value) -> Type:
         if sorted(self.order) != list(range(x.rank)):
             raise TypingError(f"{list(self.order)} is not an order of the axes of {x.type}")
@@ -121,6 +123,7 @@ class Broadcast(_Rearrangement):
 
     size_operands = (1,)
 
+    @from_types
     def infer(self, b: Emitter, x: Value, sizes: Value) -> Type:
         source, target = x.tensor.shape, _target_shape(b, sizes)
         if source is not None and target is not None:
@@ -161,6 +164,7 @@ class Slice(_Rearrangement):
     axes: tuple[int, ...]
     steps: tuple[int, ...]
 
+    @from_types
     def infer(self, b: Emitter, x: Value, starts: Value, sizes: Value) -> Type:
         check_axes(self.axes, x.rank)
         if any(step < 1 for step in self.steps):

@@ -13,7 +13,7 @@ from ir.core.dims import Size
 from ir.core.dtypes import FLOAT32, FLOAT64, INT64, INTEGERS, NUMBERS, Array
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
-from ir.core.op import Op, exact
+from ir.core.op import Op, exact, from_types
 from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import Batched, batch_elementwise
 from ir.ops.control import scan
@@ -32,6 +32,7 @@ class Matmul(Op):
 
     widens = True
 
+    @from_types
     def infer(self, b: Emitter, x: Value, y: Value) -> Type:
         return TensorType(common_dtype(x, y, among=NUMBERS), product_shape(b, x, y))
 

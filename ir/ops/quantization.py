@@ -16,7 +16,7 @@ from ir.core.dtypes import FLOAT32, FLOATS, INT32, INT64, INTEGERS, NUMBERS, UIN
 from ir.core.emitter import Emitter
 from ir.core.errors import TypingError
 from ir.core.graph import Value
-from ir.core.op import Composite
+from ir.core.op import Composite, from_types
 from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import (
     Batched,
@@ -109,6 +109,7 @@ class Quantize(_Scaled):
 
     saturate: bool = True
 
+    @from_types
     def infer(self, b: Emitter, x: Value, scale: Value, zero: Value) -> Type:
         self._require_fit(b, x, scale, zero)
         common_dtype(x, scale, among=FLOATS | {INT32} if zero.dtype in INTEGERS else FLOATS)
@@ -176,6 +177,7 @@ class Dequantize(_Scaled):
 
     dtype: DType = FLOAT32
 
+    @from_types
     def infer(self, b: Emitter, x: Value, scale: Value, zero: Value) -> Type:
         self._require_fit(b, x, scale, zero)
         common_dtype(x, zero, among=NUMBERS)
@@ -208,6 +210,7 @@ class IntegerMatmul(Composite):
     A zero point broadcasts to its factor, and is the same all along the axis that is summed.
     """
 
+    @from_types
     def infer(self, b: Emitter, x: Value, y: Value, x_zero: Value, y_zero: Value) -> Type:
         for factor, zero in ((x, x_zero), (y, y_zero)):
             common_dtype(factor, zero, among=BYTES)

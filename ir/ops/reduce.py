@@ -16,7 +16,7 @@ from ir.core.dims import Size
 from ir.core.dtypes import BOOL, FLOATS, INT32, INT64, STRING, SUB_BYTE_INTEGERS, Array, DType
 from ir.core.emitter import Emitter
 from ir.core.graph import Value
-from ir.core.op import Composite, Op, exact
+from ir.core.op import Composite, Op, exact, from_types
 from ir.core.types import Shape, TensorType, Type
 from ir.ops.batching import batch_along_axes, batch_reduction
 from ir.ops.fallbacks import loops
@@ -82,6 +82,7 @@ class Reduce(Op):
     axes: tuple[int, ...] | None
     keepdims: bool = False
 
+    @from_types
     def infer(self, b: Emitter, x: Value) -> Type:
         dtype = common_dtype(x, among=self.combiner.accepts)
         return TensorType(dtype, _reduced_shape(x.tensor.shape, self.axes, self.keepdims))
@@ -158,6 +159,7 @@ class Mean(Composite):
     axes: tuple[int, ...] | None
     keepdims: bool = False
 
+    @from_types
     def infer(self, b: Emitter, x: Value) -> Type:
         dtype = common_dtype(x, among=FLOATS)
         return TensorType(dtype, _reduced_shape(x.tensor.shape, self.axes, self.keepdims))

@@ -21,8 +21,6 @@ from ir.passes.rewriter import Rewriter
 def fold_away(graph: Graph, dtypes: Collection[DType]) -> Graph:
     """Compute whatever is made from constants in these dtypes, though storage grows by it."""
     nodes = list(graph.walk())
-    if not any(dtype in dtypes for dtype in {x.type.dtype for n in nodes for x in n.inputs}):
-        return graph
     fixed: dict[Node, None] = {}
     for node in nodes:
         if all(x.producer in fixed for x in node.inputs) and _is_cheap(node):

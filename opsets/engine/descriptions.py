@@ -59,7 +59,7 @@ def _all_notes(top: GraphProto) -> Notes:
     """Subgraphs may each have a name of their own. If their notes differ, neither is kept."""
     tables: defaultdict[str, Notes] = defaultdict(dict)
     is_bare = not any(
-        n.doc_string or n.op_type in _CONTROL_FLOW or n.metadata_props for n in top.node
+        n.doc_string or n.op_type in _CONTROL_FLOW or n.metadata_props for n in top.node[:]
     )
     for kind, name, notes in _entries(top, [] if is_bare else top.node):
         if tables[kind].setdefault(name, notes) != notes:
@@ -70,8 +70,11 @@ def _all_notes(top: GraphProto) -> Notes:
 
 def _entries(graph: GraphProto, nodes: Iterable[NodeProto]) -> Iterator[tuple[str, str, Notes]]:
     values: defaultdict[str, Notes] = defaultdict(dict)
-    for info in (*graph.value_info, *graph.input, *graph.output):
-        values[_prose(info.name)] |= _notes(info) | _denotations(info.type)
+    denotations: dict[bytes, Notes] = {}  # a model has many values of each type
+    for info in (*graph.value_info[:], *graph.input[:], *graph.output[:]):
+        if (type := info.type.SerializeToString()) not in denotations:
+            denotations[type] = _denotations(info.type)
+        values[_prose(info.name)] |= _notes(info) | denotations[type]
     yield from (("values", name, notes) for name, notes in values.items())
     yield from (("tensors", _prose(x.name), _notes(x)) for x in graph.initializer)
     for node in nodes:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from onnx import GraphProto, NodeProto
+from onnx import GraphProto, NodeProto, TensorProto
 
 from ir import TensorType, Type
 from ir.core import dims
@@ -19,6 +19,8 @@ _PLACEHOLDER = re.compile(
     r"[\W_]*(none|null|nan|unk|unknown|undefined|dyn|dynamic|any|-\d+)?[\W_]*", re.IGNORECASE
 )
 """A name that says only that the size is open. One with a serial number, ``unk__7``, is a name."""
+
+_MAY_BE_FLAG = (TensorProto.BOOL, TensorProto.UNDEFINED)
 
 
 def untied(graph: GraphProto, types: Mapping[str, Type], departures: Departures) -> dict[str, Type]:
@@ -46,7 +48,8 @@ def _switched_inputs_apart(graph: GraphProto, types: dict[str, Type]) -> dict[st
     So it shares no size with the other inputs but its first, the batch. Such inputs are caches as
     a rule, which the prefix of the new names says.
     """
-    switched = _switched_inputs(graph) & types.keys()
+    has_flag = any(item.type.tensor_type.elem_type in _MAY_BE_FLAG for item in graph.input)
+    switched = _switched_inputs(graph) & types.keys() if has_flag else set()
     taken = {size for type in types.values() for size in _symbols(type)}
     shared = {size for name in types.keys() - switched for size in _symbols(types[name])}
 

@@ -10,7 +10,7 @@ from typing import TypeAlias, TypeVar
 
 from attrs import frozen
 
-from ir import Builder, Value
+from ir import Builder, Op, Value
 from opsets import families
 from opsets.engine.node import Node
 from opsets.engine.schema import Schema, canonical_domain, find_schema
@@ -23,6 +23,16 @@ Results: TypeAlias = Value | Sequence[Value | None]
 
 Translator: TypeAlias = Callable[[Builder, Node], Results]
 _T = TypeVar("_T", bound=Translator)
+
+
+@frozen
+class AsOp:
+    """The translator of an operator that is one op, on the node's inputs as they are."""
+
+    op: Op
+
+    def __call__(self, b: Builder, node: Node) -> Value:
+        return b.emit(self.op, *node.inputs)
 
 
 @frozen

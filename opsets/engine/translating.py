@@ -8,13 +8,13 @@ from typing import TypeAlias
 
 from attrs import define, field
 
-from ir import Builder, Value
+from ir import Builder, Op, Type, Value
 from ir.ops.control import has_cases
 from opsets.engine.departures import Departures
 from opsets.engine.node import Attribute, Node, Surroundings
 from opsets.engine.ordering import place_of
 from opsets.engine.ranks import Slots, at_each_rank
-from opsets.engine.registry import Translation
+from opsets.engine.registry import AsOp, Translation
 from opsets.engine.schema import Schema, spell_type
 from opsets.engine.steps import Step
 from opsets.errors import InvalidModelError, UnsupportedError
@@ -48,22 +48,34 @@ class Translating:
         self._departures = departures
         self._is_repeatable = translation.is_standard
         self._checked: dict[_Kinds, _Checked] = {}
+        self._accepted: set[tuple[Type | None, ...]] = set()
         self._answers: dict[tuple[Value | None, ...], tuple[Slots, int]] = {}
 
     def results(self, b: Builder, step: Step, operands: Slots) -> Slots:
-        """Most nodes of a model with open sizes compute a size that an earlier layer computed."""
+        for operand in operands:
+            if operand and has_cases(operand):
+                return at_each_rank(b, operands, partial(self._translate, step), step.proto)
+        if type(translator := self._translation.translator) is AsOp:
+            return self._as_op(b, step, operands, translator.op)
+        # Most nodes of a model with open sizes compute a size that an earlier layer computed.
         key, revision = tuple(operands), b.revision
         if answer := self._answers.get(key):
             results, worked_out_at = answer
             if worked_out_at == revision or not b.is_symbolic(results[0]):  # type: ignore[arg-type]
                 return results
-        for operand in operands:
-            if operand and has_cases(operand):
-                return at_each_rank(b, operands, partial(self._translate, step), step.proto)
         results = self._translate(step, b, operands)
         is_single = len(step.outputs) == len(results) == 1
         if self._is_repeatable and is_single and results[0] and b.is_shared(results[0]):
             self._answers[key] = results, revision
+        return results
+
+    def _as_op(self, b: Builder, step: Step, operands: Slots, op: Op) -> Slots:
+        """Operands of types that have passed the checks go straight to the builder."""
+        if (types := tuple([x.type if x else None for x in operands])) in self._accepted:
+            return b.apply(op, *operands)  # type: ignore[arg-type]
+        results = self._translate(step, b, operands)
+        if self._is_repeatable:
+            self._accepted.add(types)
         return results
 
     def _translate(self, step: Step, b: Builder, operands: Slots) -> Slots:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 
 from ir import Builder, Value
 from ir.core import dims, dtypes
@@ -11,13 +10,13 @@ from ir.ops import activations as ops
 from ir.ops.rules import with_rank
 from opsets import Node, translates
 from opsets.common import in_float32, require_same_shapes
+from opsets.engine.registry import AsOp
 from opsets.errors import InvalidModelError
-from opsets.families.unary import unary
 
-translates("Relu", 1, 6, 13, 14)(partial(unary, ops.Relu()))
-translates("Sigmoid", 1, 6, 13)(partial(unary, ops.Sigmoid()))
-translates("HardSwish", 14, 22)(partial(unary, ops.HardSwish()))
-translates("Softplus", 1, 22)(partial(unary, ops.Softplus()))
+translates("Relu", 1, 6, 13, 14)(AsOp(ops.Relu()))
+translates("Sigmoid", 1, 6, 13)(AsOp(ops.Sigmoid()))
+translates("HardSwish", 14, 22)(AsOp(ops.HardSwish()))
+translates("Softplus", 1, 22)(AsOp(ops.Softplus()))
 
 
 @translates("LeakyRelu", 1, 6, 16)

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from ir import Builder, Value
+from ir import Builder, Op, Value, ops
 from ir.core.axes import normalize_axis
 from ir.ops.rules import require_broadcast, require_shape
 from opsets import Node, translates
+from opsets.engine.registry import AsOp
 from opsets.errors import InvalidModelError
 
 Binary: TypeAlias = Callable[[Builder, Value, Value], Value]
@@ -39,21 +40,26 @@ def legacy_binary(formula: Binary, b: Builder, node: Node) -> Value:
     return b.reshape(formula(b, x, aligned), x.shape)
 
 
+def _as_op(op: Op) -> Binary:
+    return lambda b, x, y: b.emit(op, x, y)
+
+
 # The formula, the versions with a broadcast attribute, and those that broadcast as NumPy does.
-_OPERATORS: dict[str, tuple[Binary, list[int], list[int]]] = {
-    "Add": (Builder.add, [1, 6], [7, 13, 14]),
-    "Sub": (Builder.sub, [1, 6], [7, 13, 14]),
-    "Mul": (Builder.mul, [1, 6], [7, 13, 14]),
-    "Div": (Builder.div, [1, 6], [7, 13, 14]),
-    "And": (Builder.and_, [1], [7]),
-    "Or": (Builder.or_, [1], [7]),
-    "Xor": (Builder.xor, [1], [7]),
-    "Equal": (Builder.eq, [1], [7, 11, 13, 19]),
-    "Less": (Builder.lt, [1], [7, 9, 13]),
+_OPERATORS: dict[str, tuple[Binary | Op, list[int], list[int]]] = {
+    "Add": (ops.Add(), [1, 6], [7, 13, 14]),
+    "Sub": (ops.Sub(), [1, 6], [7, 13, 14]),
+    "Mul": (ops.Mul(), [1, 6], [7, 13, 14]),
+    "Div": (ops.Div(), [1, 6], [7, 13, 14]),
+    "And": (ops.And(), [1], [7]),
+    "Or": (ops.Or(), [1], [7]),
+    "Xor": (ops.Xor(), [1], [7]),
+    "Equal": (ops.Eq(), [1], [7, 11, 13, 19]),
+    "Less": (ops.Lt(), [1], [7, 9, 13]),
     "Greater": (Builder.gt, [1], [7, 9, 13]),
-    "LessOrEqual": (Builder.le, [], [12, 16]),
+    "LessOrEqual": (ops.Le(), [], [12, 16]),
     "GreaterOrEqual": (Builder.ge, [], [12, 16]),
 }
-for _operator, (_formula, _early, _late) in _OPERATORS.items():
+for _operator, (_how, _early, _late) in _OPERATORS.items():
+    _formula = _as_op(_how) if isinstance(_how, Op) else _how
     translates(_operator, *_early)(partial(legacy_binary, _formula))
-    translates(_operator, *_late)(partial(binary, _formula))
+    translates(_operator, *_late)(AsOp(_how) if isinstance(_how, Op) else partial(binary, _how))

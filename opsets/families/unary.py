@@ -7,18 +7,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from ir import Builder, Value
+from ir import Builder, Value, ops
 from ir.core.dtypes import BOOL, FLOAT32, INTEGERS
 from ir.core.op import Op
-from ir.ops import trigonometry
 from opsets import Node, translates
+from opsets.engine.registry import AsOp
 
 Unary: TypeAlias = Callable[[Builder, Value], Value]
 
 
-def unary(formula: Unary | Op, b: Builder, node: Node) -> Value:
-    (x,) = node.inputs
-    return b.emit(formula, x) if isinstance(formula, Op) else formula(b, x)
+def _unary(formula: Unary, b: Builder, node: Node) -> Value:
+    return formula(b, *node.inputs)
 
 
 def _sign(b: Builder, x: Value) -> Value:
@@ -52,34 +51,35 @@ def is_inf(b: Builder, node: Node) -> Value:
 
 
 _OPERATORS: dict[str, tuple[Unary | Op, list[int]]] = {
-    "Abs": (Builder.abs, [1, 6, 13]),
-    "Neg": (Builder.neg, [1, 6, 13]),
+    "Abs": (ops.Abs(), [1, 6, 13]),
+    "Neg": (ops.Neg(), [1, 6, 13]),
     "Sign": (_sign, [9, 13]),
     "Ceil": (Builder.ceil, [1, 6, 13]),
-    "Floor": (Builder.floor, [1, 6, 13]),
-    "Round": (Builder.round, [11, 22]),
-    "Sqrt": (Builder.sqrt, [1, 6, 13]),
+    "Floor": (ops.Floor(), [1, 6, 13]),
+    "Round": (ops.Round(), [11, 22]),
+    "Sqrt": (ops.Sqrt(), [1, 6, 13]),
     "Reciprocal": (_reciprocal, [1, 6, 13]),
-    "Exp": (Builder.exp, [1, 6, 13]),
-    "Expm1": (Builder.expm1, [29]),
-    "Log": (Builder.log, [1, 6, 13]),
-    "Log1p": (Builder.log1p, [29]),
+    "Exp": (ops.Exp(), [1, 6, 13]),
+    "Expm1": (ops.Expm1(), [29]),
+    "Log": (ops.Log(), [1, 6, 13]),
+    "Log1p": (ops.Log1p(), [29]),
     "Erf": (_erf, [9, 13]),
-    "Sin": (Builder.sin, [7, 22]),
-    "Cos": (Builder.cos, [7, 22]),
-    "Tan": (trigonometry.Tan(), [7, 22]),
-    "Asin": (trigonometry.Asin(), [7, 22]),
-    "Acos": (trigonometry.Acos(), [7, 22]),
-    "Atan": (trigonometry.Atan(), [7, 22]),
-    "Sinh": (trigonometry.Sinh(), [9, 22]),
-    "Cosh": (trigonometry.Cosh(), [9, 22]),
-    "Tanh": (Builder.tanh, [1, 6, 13]),
-    "Asinh": (trigonometry.Asinh(), [9, 22]),
-    "Acosh": (trigonometry.Acosh(), [9, 22]),
-    "Atanh": (trigonometry.Atanh(), [9, 22]),
+    "Sin": (ops.Sin(), [7, 22]),
+    "Cos": (ops.Cos(), [7, 22]),
+    "Tan": (ops.Tan(), [7, 22]),
+    "Asin": (ops.Asin(), [7, 22]),
+    "Acos": (ops.Acos(), [7, 22]),
+    "Atan": (ops.Atan(), [7, 22]),
+    "Sinh": (ops.Sinh(), [9, 22]),
+    "Cosh": (ops.Cosh(), [9, 22]),
+    "Tanh": (ops.Tanh(), [1, 6, 13]),
+    "Asinh": (ops.Asinh(), [9, 22]),
+    "Acosh": (ops.Acosh(), [9, 22]),
+    "Atanh": (ops.Atanh(), [9, 22]),
     "IsNaN": (_is_nan, [9, 13, 20]),
-    "Not": (Builder.not_, [1]),
-    "BitwiseNot": (Builder.not_, [18]),
+    "Not": (ops.Not(), [1]),
+    "BitwiseNot": (ops.Not(), [18]),
 }
 for _operator, (_formula, _versions) in _OPERATORS.items():
-    translates(_operator, *_versions)(partial(unary, _formula))
+    _translator = AsOp(_formula) if isinstance(_formula, Op) else partial(_unary, _formula)
+    translates(_operator, *_versions)(_translator)
