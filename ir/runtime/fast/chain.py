@@ -34,6 +34,8 @@ class _Tiling(NamedTuple):
     restore: tuple[int, ...]
     blocks: Sequence[tuple[Any, ...]]
     """For each block, an index into each operand and then one into the result."""
+    capacity: int
+    """No block has more elements. It is whole cache lines."""
 
 
 @frozen(eq=False)
@@ -92,13 +94,11 @@ class Chain(Fused):
         else:
             result = views[self.overwritten]
         views.append(result)
-        scratch: list[Array] = []
+        room = empty((self.scratch, tiling.capacity), result.dtype) if self.scratch else ()
         for indices in tiling.blocks:
             registers = [view[index] for view, index in zip(views, indices, strict=True)]
             out = registers[-1]
-            if self.scratch and not (scratch and scratch[0].shape == out.shape):
-                scratch = [empty(out.shape, out.dtype) for _ in range(self.scratch)]
-            registers += scratch
+            registers += [row[: out.size].reshape(out.shape) for row in room]
             for kernel, indices in self.instructions:
                 kernel(*[registers[index] for index in indices])
         return result.transpose(tiling.restore)
@@ -142,4 +142,4 @@ def _tile(
     np.empty(shape, bool)  # what no memory holds must fail before its blocks are listed
     runs = blocks(shape, capacity) if math.prod(shape) else ()
     indices = [(*(index(own, block) for own, _ in layouts), block) for block in runs]
-    return _Tiling(shape, order, tuple(map(order.index, axes)), indices)
+    return _Tiling(shape, order, tuple(map(order.index, axes)), indices, capacity + -capacity % 16)
