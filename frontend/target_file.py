@@ -12,7 +12,7 @@ import attrs
 
 import ir
 from ir.core import dtypes
-from ir.core.op import BUILT_IN, derived_from
+from ir.core.op import derived_from
 
 _KEYS = ("ops", "only", "retype", "max_rank")
 _OF_A_NODE: dict[str, Callable[[ir.Node], Any]] = {
@@ -33,16 +33,19 @@ def read_target(path: Path) -> ir.Target:
 def _target(table: Mapping[str, Any]) -> ir.Target:
     for key in sorted(table.keys() - _KEYS):
         raise ValueError(f"{key!r} is none of the keys {', '.join(_KEYS)}")
-    known = {op.name for op in derived_from(ir.Op)}
-    names = _typed(table, "ops", list, [])
     ops: dict[str, Any] = {}
-    for name in names:
-        if name != "CORE" and name not in known:
-            raise ValueError(f"there is no op {name!r}")
-        ops |= dict.fromkeys(ir.ops.CORE if name == "CORE" else [name], True)
+    for name in _typed(table, "ops", list, []):
+        ops |= dict.fromkeys(ir.ops.CORE if name == "CORE" else [_op_named(name).name], True)
     only = _typed(table, "only", dict, {})
     ops |= {name: _test(name, _typed(only, name, dict, {})) for name in only}
     return ir.Target(ops, _typed(table, "retype", dict, {}), _typed(table, "max_rank", int, None))
+
+
+def _op_named(name: object) -> type[ir.Op]:
+    for op in derived_from(ir.Op):
+        if op.name == name:
+            return op
+    raise ValueError(f"there is no op {name!r}")
 
 
 def _typed(table: Mapping[str, Any], key: str, kind: type, default: Any) -> Any:
@@ -54,11 +57,9 @@ def _typed(table: Mapping[str, Any], key: str, kind: type, default: Any) -> Any:
 
 def _test(name: str, allowed: Mapping[str, Any]) -> Callable[[ir.Node], bool]:
     """Each key names an attribute, or the first operand's rank or dtype, and its allowed values."""
-    if name not in BUILT_IN:
-        raise ValueError(f"there is no op {name!r}")
     readers = _OF_A_NODE | {
         field.name: operator.attrgetter(f"op.{field.name}")
-        for field in attrs.fields(BUILT_IN[name])
+        for field in attrs.fields(_op_named(name))
     }
     for key in sorted(allowed.keys() - readers):
         raise ValueError(f"{name} has no {key!r}; it has {', '.join(readers)}")

@@ -1,7 +1,11 @@
 import json
 from pathlib import Path
 
+import attrs
 import pytest
+
+import ir
+from frontend.target_file import read_target
 
 EXAMPLE = (Path(__file__).parents[3] / "examples/target.toml").read_text("utf-8")
 CONV = "g (float[1, 1, 9, 9] x, float[1, 1, 2, 2] w) => (y) {{ [c] y = Conv<{}>(x, w) }}"
@@ -35,6 +39,22 @@ def test_an_op_under_a_test(cli, saved, dilations, fits):
     assert (report["ops"].get("conv") == 1, not report["missing"]) == (fits, fits)
 
 
+@attrs.frozen
+class Dimmed(ir.Op):
+    steps: int
+
+    def infer(self, b, x):
+        return x.type
+
+
+@pytest.mark.parametrize(("steps", "fits"), [(1, True), (2, False)])
+def test_a_custom_op_under_a_test(tmp_path, steps, fits):
+    (tmp_path / "target.toml").write_text("[only.dimmed]\nsteps = 1")
+    b = ir.Builder()
+    y = b.emit(Dimmed(steps=steps), b.input("x", ir.TensorType("float32", (2,))))
+    assert read_target(tmp_path / "target.toml").accepts(y.producer) == fits
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -43,6 +63,7 @@ def test_an_op_under_a_test(cli, saved, dilations, fits):
         ('ops = "add"', "ops must be a list"),
         ('ops = ["Add"]', "there is no op 'Add'"),
         ("max_rank = 4.5", "max_rank must be a whole number"),
+        ("[only.nope]\nrank = 1", "there is no op 'nope'"),
         ("[only.conv]\ndilation = 1", "conv has no 'dilation'"),
         ('[retype]\nint64 = "int33"', "int33"),
     ],
