@@ -78,5 +78,5 @@ def report(paths: Mapping[str, Path]) -> list[str]:
             for holds in (False, True)
         )
         row(name, str(count), *(f"{distance:.0e}" for distance in (*free, *held)))
-        wrong += [] if held[1] <= _TOLERANCE else [name]
+        wrong += [] if free[1] <= _TOLERANCE and held[1] <= _TOLERANCE else [name]
     return wrong
