@@ -29,7 +29,8 @@ class Runner:
         graph, feeds = self._graph, {} if feeds is None else feeds
         arrays = dict(zip(graph.inputs, check_feeds(graph, feeds), strict=True))
         inputs = [arrays[name] if name in feeds else None for name in self._order]
-        with torch.no_grad():
+        # By default cuDNN convolves float32 with 10 bits of mantissa, too few to compare by.
+        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             returned = self._module(*tree_map(self._upload, inputs))
         results = [returned] if len(graph.outputs) == 1 else returned
         return {
