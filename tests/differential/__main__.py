@@ -7,7 +7,7 @@ from functools import partial
 
 from tests.differential.drawing import draw
 from tests.differential.judging import judge_on
-from tests.differential.paths import PATHS
+from tests.differential.paths import ON_REQUEST, PATHS
 from tests.differential.running import Tally, verdicts
 
 
@@ -17,7 +17,7 @@ def main():
     parser.add_argument(
         "--seed", type=int, default=0, help="that of the first graph; they count up"
     )
-    parser.add_argument("--paths", nargs="+", choices=PATHS, default=list(PATHS))
+    parser.add_argument("--paths", nargs="+", choices=PATHS | ON_REQUEST, default=list(PATHS))
     arguments = parser.parse_args()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the process that does the work
     tally = Tally()

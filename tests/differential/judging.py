@@ -11,13 +11,13 @@ import ir
 from tests.differential import oracle
 from tests.differential.drawing import draw
 from tests.differential.models import Cut
-from tests.differential.paths import PATHS
+from tests.differential.paths import ON_REQUEST, PATHS
 from tests.differential.rounding import mismatch
 from tests.differential.running import Verdict
 
 
 def judge_on(names, seed):
-    return judge(seed, {name: PATHS[name] for name in names})
+    return judge(seed, {name: (PATHS | ON_REQUEST)[name] for name in names})
 
 
 def judge(seed, paths=PATHS):

@@ -45,9 +45,10 @@ def _spans(parameter: Tensor, sizes: Sequence[int]) -> bool:
 def _batch_norm(
     x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, epsilon: float
 ) -> Tensor:
-    if mean.requires_grad or variance.requires_grad or epsilon <= 0:  # PyTorch's own refuses these
+    is_learned = mean.requires_grad or variance.requires_grad
+    if is_learned or epsilon <= 0 or x.shape[1] == 0:  # PyTorch's own refuses these
         vectors = (scale * (variance + epsilon).rsqrt(), bias, mean)
-        factor, bias, mean = (vector.reshape(-1, *[1] * (x.ndim - 2)) for vector in vectors)
+        factor, bias, mean = (vector[:, *[None] * (x.ndim - 2)] for vector in vectors)
         return torch.addcmul(bias, x - mean, factor)
     return torch.batch_norm(x, scale, bias, mean, variance, False, 0.0, epsilon, True)
 

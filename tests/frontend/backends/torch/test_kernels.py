@@ -66,6 +66,7 @@ CASES = {
         ir.Builder.attention,
         *(normal(1, 1, 2, 8), normal(1, 1, 0, 8), normal(1, 1, 0, 8)),
     ),
+    "batch norm of no channel": (ir.Builder.batch_norm, normal(2, 0, 3), *[normal(0)] * 4),
     "norm of nothing": (ir.Builder.normalize, normal(2, 0)),
     **{
         f"product of {x} and {w} plus {bias}": (
