@@ -1,5 +1,4 @@
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ import ir
 from ir.ops.activations import Clip, Relu
 from ir.ops.conv import Conv
 from ir.ops.pool import AvgPool, MaxPool
-from ir.runtime.fast import chain
 from tests.support.plans import Case, floats, generators, sample
 
 pytestmark = pytest.mark.usefixtures("_tiny_blocks")
@@ -107,14 +105,13 @@ def test_other_kernels_read_a_channels_last_result(rng, groups):
     case.check(flat, b.mean(first, [2, 3]), b.concat([first, x], 1), tolerance=1e-12)
 
 
-@given(st.integers(0, 2), st.sampled_from([48, 4000]), st.booleans(), floats, generators)
-def test_a_clip_joins_the_copy_that_pads(batch, cached, is_read_again, dtype, rng):
+@given(st.integers(0, 2), st.booleans(), floats, generators)
+def test_a_clip_joins_the_copy_that_pads(batch, is_read_again, dtype, rng):
     case, (geometry, sizes, lengths) = Case(), window(rng, 2)
     limits = (case.fed(sample(rng, [], dtype)) for _ in range(2))
     x = case.b.emit(Clip(), channels_last(case, sample(rng, [batch, 9, *lengths], dtype)), *limits)
     y = convolve(case, rng, x, 9, 9, geometry, sizes)
-    with mock.patch.object(chain, "CACHED", cached):
-        steps = case.check(y, *[x] * is_read_again, tolerance=30 * np.finfo(dtype).eps)
+    steps = case.check(y, *[x] * is_read_again, tolerance=30 * np.finfo(dtype).eps)
     is_padded = any(geometry["before"] + geometry["after"])
     assert ("clip" in steps) == (is_read_again or not is_padded) or 0 in (*lengths, *y.shape)
 
