@@ -15,7 +15,7 @@ from ir.runtime.fast.memory import ChannelsLast, empty, to_first
 class DepthwiseConv(ChannelsLast):
     """A convolution of images with one filter for each channel. The filters end with the bias.
 
-    ``einsum`` is NumPy's only loop that multiplies and adds in one pass.
+    ``einsum`` multiplies and adds in one pass, where ufuncs take two.
     """
 
     window: Conv
